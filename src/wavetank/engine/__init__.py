@@ -1,0 +1,1 @@
+"""Runs waves as native code: handlers, memory access and the wave scheduler."""

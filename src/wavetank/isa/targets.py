@@ -1,0 +1,48 @@
+"""The gfx9 targets, and the differences between them that are not opcode numbers."""
+
+from dataclasses import dataclass, replace
+
+WAVE_SIZE = 64
+
+
+@dataclass(frozen=True)
+class Target:
+    """One LLVM processor name and what sets it apart."""
+
+    name: str
+    version: tuple[int, int, int]
+    #: Has the accumulation registers a0 to a255 and the matrix instructions.
+    accumulators: bool = False
+    #: Accumulation registers follow the vector registers in one file, at the kernel's offset.
+    unified_registers: bool = False
+    #: v0 holds all three work-item ids, in 10 bits each.
+    packed_workitem_ids: bool = False
+    #: The hardware sets up FLAT_SCRATCH; kernels get no scratch buffer descriptor.
+    architected_scratch: bool = False
+    #: The dispatcher can load kernel arguments into user SGPRs.
+    argument_preload: bool = False
+    #: With SRAM ECC a 16-bit load overwrites its whole register.
+    sram_ecc: bool = False
+
+
+_GFX908 = Target("gfx908", (9, 0, 8), accumulators=True, sram_ecc=True)
+_GFX90A = replace(
+    _GFX908,
+    name="gfx90a",
+    version=(9, 0, 10),
+    unified_registers=True,
+    packed_workitem_ids=True,
+    argument_preload=True,
+)
+
+TARGETS: dict[str, Target] = {
+    target.name: target
+    for target in (
+        Target("gfx900", (9, 0, 0)),
+        Target("gfx902", (9, 0, 2)),
+        Target("gfx906", (9, 0, 6), sram_ecc=True),
+        _GFX908,
+        _GFX90A,
+        replace(_GFX90A, name="gfx942", version=(9, 4, 2), architected_scratch=True),
+    )
+}
