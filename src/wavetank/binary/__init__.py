@@ -1,0 +1,1 @@
+"""Programs and libraries as files: fat binaries, code objects and their metadata."""
