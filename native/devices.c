@@ -1,0 +1,81 @@
+/* Recognises descriptors of /dev/kfd and of the render nodes, and forwards their ioctls. */
+#include "shim.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#define KFD_IOCTLS 'K'
+#define DRM_IOCTLS 'd'
+#define KFD_SVM 0x20
+
+/* How the argument of the SVM ioctl begins. */
+struct svm_range {
+    uint64_t address, size;
+};
+
+/* Every device is the one file of shared memory. */
+static struct stat shared_memory;
+
+void remember_device(int descriptor)
+{
+    syscall(SYS_fstat, descriptor, &shared_memory);
+}
+
+static bool is_shared_memory(const struct stat *attributes)
+{
+    return shared_memory.st_ino && attributes->st_ino == shared_memory.st_ino &&
+           attributes->st_dev == shared_memory.st_dev;
+}
+
+static dev_t device_number(int descriptor)
+{
+    return lseek(descriptor, 0, SEEK_CUR);
+}
+
+void disguise_device(int descriptor, struct stat *attributes)
+{
+    if (!is_shared_memory(attributes))
+        return;
+    attributes->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;
+    attributes->st_rdev = device_number(descriptor);
+    attributes->st_size = attributes->st_blocks = 0;
+}
+
+static bool is_for_driver(int descriptor, unsigned command)
+{
+    struct stat attributes;
+    return (_IOC_TYPE(command) == KFD_IOCTLS || _IOC_TYPE(command) == DRM_IOCTLS) &&
+           syscall(SYS_fstat, descriptor, &attributes) == 0 && is_shared_memory(&attributes);
+}
+
+static int forward(int descriptor, unsigned command, void *argument)
+{
+    struct call call = {
+        .request = {.kind = KIND_IOCTL, .command = command, .device = device_number(descriptor)},
+        .payload = argument,
+        .sent_size = _IOC_SIZE(command),
+        .received_size = _IOC_DIR(command) & _IOC_READ ? _IOC_SIZE(command) : 0,
+    };
+    if (_IOC_TYPE(command) == KFD_IOCTLS && _IOC_NR(command) == KFD_SVM) {
+        const struct svm_range *range = argument;
+        return call_about_range(&call, descriptor, range->address, range->size);
+    }
+    if (call_in_session(&call) < 0)
+        return -1;
+    if (call.descriptors[0] >= 0)
+        memcpy((char *)argument + call.reply.descriptor_offset, call.descriptors, sizeof(int));
+    return 0;
+}
+
+EXPORT int ioctl(int descriptor, unsigned long command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    if (is_for_driver(descriptor, command))
+        return forward(descriptor, command, argument);
+    return NEXT(ioctl)(descriptor, command, argument);
+}

@@ -1,0 +1,234 @@
+/* Shows the driver's files under /dev, /sys and /proc to the functions of libc that take a path.
+ * None of them exists on disk. */
+#include "shim.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+static bool is_virtual(const char *path)
+{
+    static const char *const prefixes[] = {VIRTUAL_PATHS};
+    /* libc's headers promise the compiler that no path is null, but programs pass null. */
+    const char *volatile unchecked = path;
+    if (!unchecked || path[0] != '/')
+        return false;
+    for (size_t index = 0; index < LENGTH(prefixes); index++)
+        if (strncmp(path, prefixes[index], strlen(prefixes[index])) == 0)
+            return true;
+    return false;
+}
+
+static int fetch(const char *path, mode_t *mode)
+{
+    int connection = connect_to_driver();
+    if (connection < 0)
+        return -1;
+    struct call call = {
+        .request.kind = KIND_OPEN,
+        .payload = (void *)path,
+        .sent_size = strlen(path),
+    };
+    int result = exchange(connection, &call);
+    close(connection);
+    if (result < 0)
+        return -1;
+    *mode = call.reply.value;
+    if (S_ISCHR(*mode))
+        remember_device(call.descriptors[0]);
+    return call.descriptors[0];
+}
+
+static int close_and_fail(int descriptor, int error)
+{
+    close(descriptor);
+    return fail(error);
+}
+
+/* Opening */
+
+static int open_virtual(const char *path, int flags)
+{
+    mode_t mode;
+    int descriptor = fetch(path, &mode);
+    if (descriptor < 0)
+        return -1;
+    if (S_ISDIR(mode))
+        return close_and_fail(descriptor, EISDIR);
+    if (flags & O_DIRECTORY)
+        return close_and_fail(descriptor, ENOTDIR);
+    if (S_ISREG(mode) && (flags & O_ACCMODE) != O_RDONLY)
+        return close_and_fail(descriptor, EACCES);
+    if (!(flags & O_CLOEXEC))
+        fcntl(descriptor, F_SETFD, 0);
+    return descriptor;
+}
+
+static FILE *fopen_virtual(const char *path, const char *mode)
+{
+    int access_mode = mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR;
+    int descriptor = open_virtual(path, access_mode | O_CLOEXEC);
+    return descriptor < 0 ? NULL : fdopen(descriptor, mode);
+}
+
+/* Defines the libc function `name`: `instead` for the driver's paths, or else the hidden one. */
+#define REDIRECT(type, name, parameters, arguments, instead) \
+    EXPORT type name parameters                              \
+    {                                                        \
+        return is_virtual(path) ? instead : NEXT(name) arguments; \
+    }
+
+/* The same for an `open` whose mode is optional. */
+#define REDIRECT_OPEN(name, parameters, arguments)                            \
+    EXPORT int name parameters                                                \
+    {                                                                         \
+        va_list rest;                                                         \
+        va_start(rest, flags);                                                \
+        mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(rest, mode_t) : 0;    \
+        va_end(rest);                                                         \
+        return is_virtual(path) ? open_virtual(path, flags) : NEXT(name) arguments; \
+    }
+
+/* Each function has a twin for large files, which on x86-64 differs only in its name. */
+#define OPENERS(suffix)                                                                          \
+    REDIRECT_OPEN(open##suffix, (const char *path, int flags, ...), (path, flags, mode))         \
+    REDIRECT_OPEN(openat##suffix, (int base, const char *path, int flags, ...),                  \
+                  (base, path, flags, mode))                                                     \
+    REDIRECT(int, __open##suffix##_2, (const char *path, int flags), (path, flags),              \
+             open_virtual(path, flags))                                                          \
+    REDIRECT(int, __openat##suffix##_2, (int base, const char *path, int flags),                 \
+             (base, path, flags), open_virtual(path, flags))                                     \
+    REDIRECT(FILE *, fopen##suffix, (const char *path, const char *mode), (path, mode),          \
+             fopen_virtual(path, mode))
+
+OPENERS()
+OPENERS(64)
+
+/* Attributes */
+
+static int stat_virtual(const char *path, void *result)
+{
+    struct stat *attributes = result;
+    mode_t mode;
+    int descriptor = fetch(path, &mode);
+    if (descriptor < 0)
+        return -1;
+    syscall(SYS_fstat, descriptor, attributes);
+    attributes->st_mode = mode;
+    attributes->st_nlink = 1;
+    disguise_device(descriptor, attributes);
+    return close(descriptor);
+}
+
+static int statx_virtual(const char *path, struct statx *result)
+{
+    struct stat attributes;
+    if (stat_virtual(path, &attributes) < 0)
+        return -1;
+    *result = (struct statx){
+        .stx_mask = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_GID | STATX_SIZE,
+        .stx_mode = attributes.st_mode,
+        .stx_nlink = attributes.st_nlink,
+        .stx_uid = attributes.st_uid,
+        .stx_gid = attributes.st_gid,
+        .stx_size = attributes.st_size,
+        .stx_rdev_major = major(attributes.st_rdev),
+        .stx_rdev_minor = minor(attributes.st_rdev),
+    };
+    return 0;
+}
+
+static int access_virtual(const char *path, int wanted)
+{
+    struct stat attributes;
+    if (stat_virtual(path, &attributes) < 0)
+        return -1;
+    int allowed = (attributes.st_mode & S_IRWXU) >> 6;
+    return wanted & ~allowed ? fail(EACCES) : 0;
+}
+
+static int disguise(int outcome, int descriptor, void *result)
+{
+    if (outcome == 0)
+        disguise_device(descriptor, result);
+    return outcome;
+}
+
+/* Programs built with glibc 2.32 or older call the forms that take a version. */
+#define STATS(suffix)                                                                            \
+    REDIRECT(int, stat##suffix, (const char *path, struct stat##suffix *result), (path, result), \
+             stat_virtual(path, result))                                                         \
+    REDIRECT(int, lstat##suffix, (const char *path, struct stat##suffix *result),                \
+             (path, result), stat_virtual(path, result))                                         \
+    REDIRECT(int, fstatat##suffix,                                                               \
+             (int base, const char *path, struct stat##suffix *result, int flags),               \
+             (base, path, result, flags), stat_virtual(path, result))                            \
+    EXPORT int fstat##suffix(int descriptor, struct stat##suffix *result)                        \
+    {                                                                                            \
+        return disguise(NEXT(fstat##suffix)(descriptor, result), descriptor, result);            \
+    }                                                                                            \
+    EXPORT int __xstat##suffix(int version, const char *path, struct stat##suffix *result)       \
+    {                                                                                            \
+        return stat##suffix(path, result);                                                       \
+    }                                                                                            \
+    EXPORT int __lxstat##suffix(int version, const char *path, struct stat##suffix *result)      \
+    {                                                                                            \
+        return lstat##suffix(path, result);                                                      \
+    }                                                                                            \
+    EXPORT int __fxstat##suffix(int version, int descriptor, struct stat##suffix *result)        \
+    {                                                                                            \
+        return fstat##suffix(descriptor, result);                                                \
+    }
+
+STATS()
+STATS(64)
+REDIRECT(int, statx, (int base, const char *path, int flags, unsigned mask, struct statx *result),
+         (base, path, flags, mask, result), statx_virtual(path, result))
+REDIRECT(int, access, (const char *path, int wanted), (path, wanted), access_virtual(path, wanted))
+REDIRECT(int, faccessat, (int base, const char *path, int wanted, int flags),
+         (base, path, wanted, flags), access_virtual(path, wanted))
+
+/* Directories */
+
+/* Gives a real DIR whose descriptor is the driver's listing, so that only readdir needs help. */
+static DIR *opendir_virtual(const char *path)
+{
+    mode_t mode;
+    int listing = fetch(path, &mode);
+    if (listing < 0)
+        return NULL;
+    DIR *directory = opendir(S_ISDIR(mode) ? "/proc" : "/dev/null");
+    if (directory)
+        dup3(listing, dirfd(directory), O_CLOEXEC);
+    close(listing);
+    return directory;
+}
+
+REDIRECT(DIR *, opendir, (const char *path), (path), opendir_virtual(path))
+
+/* libc's readdir has just found that the descriptor is no directory. */
+static void *read_listing(DIR *directory)
+{
+    /* An entry stays valid while other directories are read. */
+    static _Thread_local struct dirent entries[8];
+    struct dirent *entry = &entries[dirfd(directory) % LENGTH(entries)];
+    return read(dirfd(directory), entry, sizeof *entry) == sizeof *entry ? entry : NULL;
+}
+
+#define READDIR(suffix)                                                  \
+    EXPORT struct dirent##suffix *readdir##suffix(DIR *directory)        \
+    {                                                                    \
+        int before = errno;                                              \
+        errno = 0;                                                       \
+        struct dirent##suffix *entry = NEXT(readdir##suffix)(directory); \
+        int error = errno;                                               \
+        errno = error && error != ENOTDIR ? error : before;              \
+        return error == ENOTDIR ? read_listing(directory) : entry;       \
+    }
+
+READDIR()
+READDIR(64)

@@ -1,0 +1,66 @@
+/* What the files of the shim share.
+ *
+ * The shim is preloaded into the user's program and all its children. It does only what cannot be
+ * done from outside the process; the decisions are the driver's. Allocators call mmap, so nothing
+ * here calls an allocator. */
+#pragma once
+
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "protocol.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* The function that the shim's function of this name hides. */
+#define NEXT(name)                               \
+    ({                                           \
+        static __typeof__(name) *_Atomic hidden; \
+        if (!hidden)                             \
+            hidden = dlsym(RTLD_NEXT, #name);    \
+        hidden;                                  \
+    })
+
+static inline int fail(int error)
+{
+    errno = error;
+    return -1;
+}
+
+/* One request and its reply. */
+struct call {
+    struct request request;
+    struct reply reply;
+    void *payload;
+    size_t sent_size;     /* bytes of the payload that go to the driver */
+    size_t received_size; /* the most that may come back */
+    const int *sent_descriptor;
+    int descriptors[3]; /* those that came back, close-on-exec; -1 for none */
+};
+
+/* connection.c. Both return -1 and set errno on failure, the driver's refusal included. */
+int connect_to_driver(void);
+int exchange(int connection, struct call *call);
+
+/* session.c */
+extern struct status *_Atomic status; /* null until this process has used the GPU */
+int call_in_session(struct call *call);
+void wake_driver(void);
+
+/* devices.c */
+void remember_device(int descriptor);
+void disguise_device(int descriptor, struct stat *attributes);
+
+/* mappings.c */
+int call_about_range(struct call *call, int device, uint64_t address, uint64_t size);
+
+/* waits.c */
+bool is_runtime_code(const void *address);

@@ -1,0 +1,173 @@
+/* Makes the runtime sleep where it would spin, which would take a core from the simulator, and
+ * wakes the driver when there is work for it.
+ *
+ * ROCr loads the shim a second time, as a tool, and hands it the table behind the HSA functions. */
+#include "shim.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define MICROSECOND 1000ul
+#define SHORTEST_SLEEP (50 * MICROSECOND)
+#define LONGEST_SIGNAL_SLEEP (4000 * MICROSECOND)
+#define LONGEST_YIELD (1000 * MICROSECOND)
+#define PLAIN_YIELDS 16
+
+/* The start of amd_signal_t, which a signal's handle points to. */
+struct signal {
+    _Atomic int64_t kind, value;
+};
+enum { SIGNAL_KIND_USER = 1 };
+enum condition { EQUAL, NOT_EQUAL, LESS, NOT_LESS };
+
+typedef void store_function(struct signal *, int64_t value);
+typedef int64_t wait_function(struct signal *, enum condition, int64_t operand, uint64_t timeout,
+                              int wait_state);
+
+/* As much of hsa_api_trace.h's tables as the shim uses. They only ever grow at the end. */
+struct table_version {
+    uint32_t major, minor, step, reserved;
+};
+struct core_table {
+    struct table_version version;
+    void *earlier[41];
+    store_function *store_relaxed, *store_release;
+    wait_function *wait_relaxed, *wait_acquire;
+};
+struct api_table {
+    struct table_version version;
+    struct core_table *core;
+};
+
+static store_function *runtime_store;
+static wait_function *runtime_wait;
+
+/* The kernel's own clock, whatever the program has preloaded. */
+static uint64_t nanoseconds(void)
+{
+    struct timespec time;
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Not every change is announced, so sleeps end by themselves: late by a part of the wait so far. */
+static uint64_t sleep_after(uint64_t waited, uint64_t longest)
+{
+    return smaller(SHORTEST_SLEEP + waited / 8, longest);
+}
+
+/* Call this before the last look at whatever the sleep is for. */
+static uint32_t prepare_to_sleep(void)
+{
+    uint32_t progress = __atomic_load_n(&status->progress, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&status->waiters, 1, __ATOMIC_SEQ_CST);
+    return progress;
+}
+
+static void sleep_until_progress(uint32_t seen, uint64_t duration)
+{
+    int before = errno;
+    syscall(SYS_futex, &status->progress, FUTEX_WAIT, seen, &(struct timespec){0, duration});
+    errno = before;
+}
+
+static bool holds(int64_t value, enum condition condition, int64_t operand)
+{
+    switch (condition) {
+    case EQUAL:
+        return value == operand;
+    case NOT_EQUAL:
+        return value != operand;
+    case LESS:
+        return value < operand;
+    default:
+        return value >= operand;
+    }
+}
+
+/* The runtime counts `timeout` in nanoseconds. */
+static int64_t sleeping_wait(struct signal *signal, enum condition condition, int64_t operand,
+                             uint64_t timeout, int wait_state)
+{
+    if (!status || !signal || signal->kind != SIGNAL_KIND_USER)
+        return runtime_wait(signal, condition, operand, timeout, wait_state);
+    int64_t value = signal->value;
+    if (holds(value, condition, operand))
+        return value;
+    wake_driver(); /* The doorbells of the runtime's own queues do not pass through the table. */
+    for (uint64_t start = nanoseconds();;) {
+        uint32_t seen = prepare_to_sleep();
+        uint64_t waited = nanoseconds() - start;
+        value = signal->value;
+        if (holds(value, condition, operand) || waited >= timeout)
+            return value;
+        uint64_t duration = sleep_after(waited, LONGEST_SIGNAL_SLEEP);
+        sleep_until_progress(seen, smaller(duration, timeout - waited));
+    }
+}
+
+static void waking_store(struct signal *signal, int64_t value)
+{
+    bool is_doorbell = signal && signal->kind != SIGNAL_KIND_USER;
+    runtime_store(signal, value);
+    if (is_doorbell)
+        wake_driver();
+}
+
+EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_count,
+                   const char *const *failed_tools)
+{
+    struct core_table *core = table->core;
+    if (core->store_release != waking_store) {
+        runtime_store = core->store_release;
+        runtime_wait = core->wait_acquire;
+    }
+    core->store_relaxed = core->store_release = waking_store;
+    core->wait_relaxed = core->wait_acquire = sleeping_wait;
+    return true;
+}
+
+bool is_runtime_code(const void *address)
+{
+    static const char *const libraries[] = {"libamdhip64", "libamdocl", "libhsa-runtime64"};
+    static THREAD_LOCAL const void *last_address;
+    static THREAD_LOCAL bool last_answer;
+    if (address == last_address)
+        return last_answer;
+    Dl_info found;
+    last_address = address;
+    last_answer = false;
+    if (dladdr(address, &found))
+        for (size_t index = 0; index < LENGTH(libraries); index++)
+            last_answer |= strstr(found.dli_fname, libraries[index]) != NULL;
+    return last_answer;
+}
+
+/* HIP waits for a command, or for room in a queue, by yielding in a loop. */
+EXPORT int sched_yield(void)
+{
+    static THREAD_LOCAL uint64_t first, last, count;
+    if (!status || !is_runtime_code(__builtin_return_address(0)))
+        return NEXT(sched_yield)();
+    uint64_t now = nanoseconds();
+    if (now - last > SHORTEST_SLEEP) {
+        first = now;
+        count = 0;
+        wake_driver();
+    }
+    if (++count <= PLAIN_YIELDS)
+        NEXT(sched_yield)();
+    else
+        sleep_until_progress(prepare_to_sleep(), sleep_after(now - first, LONGEST_YIELD));
+    last = nanoseconds();
+    return 0;
+}

@@ -1,0 +1,98 @@
+"""What the shim and the driver say to each other.
+
+This is the only declaration: `setup.py` turns it into the shim's `protocol.h`, and so it imports
+nothing but the standard library. Each message is one packet on a Unix socket: a `Request` or a
+`Reply`, then its payload. Descriptors travel beside it.
+"""
+
+from ctypes import Structure, c_int32, c_uint32, c_uint64
+from enum import IntEnum
+
+#: The environment variable that holds the name of the driver's abstract socket.
+SOCKET_VARIABLE = "WAVETANK_SOCKET"
+
+#: The shim asks the driver for these paths, and for everything that begins with them.
+VIRTUAL_PATHS = (
+    "/dev/dri",
+    "/dev/kfd",
+    "/proc/modules",
+    "/sys/class/kfd",
+    "/sys/dev/char/226:",
+    "/sys/devices/virtual/kfd",
+    "/sys/module/amdgpu",
+)
+
+#: An ioctl's number has 14 bits for the size of its argument.
+PAYLOAD_LIMIT = 1 << 14
+
+
+class Kind(IntEnum):
+    """What a request asks for."""
+
+    #: Payload: a path. The reply has a descriptor, and the file's mode as its value. A directory
+    #: reads as an array of `struct dirent`. A device is the shared memory, and its file position
+    #: is its device number, so that it keeps its identity through `dup`.
+    OPEN = 1
+    #: Makes a session, which lasts as long as this connection. Brings `/proc/self/mem`. The reply
+    #: has the session as its value, and three descriptors: a page with the `Status`, an eventfd
+    #: that wakes the driver, and a socket on which `CompareAndSwap` arrives.
+    ATTACH = 2
+    #: Payload: the argument of ioctl `command` on `device`, which comes back as the reply's. The
+    #: range is the last memory that the runtime reserved on this thread; if the reply has a
+    #: value, the range that the ioctl names is to be mapped from that offset of the device.
+    IOCTL = 3
+    #: The program has unmapped or replaced the range.
+    FORGET = 4
+    #: The program is about to fork. The reply has a copy of its managed memory, in a file that
+    #: begins with as many `Extent`s as the value says.
+    SNAPSHOT = 5
+
+
+class Request(Structure):
+    _fields_ = (
+        ("kind", c_uint32),
+        ("command", c_uint32),
+        ("session", c_uint64),
+        ("device", c_uint64),
+        ("address", c_uint64),
+        ("size", c_uint64),
+    )
+
+
+class Reply(Structure):
+    _fields_ = (
+        ("error", c_int32),
+        # Where in an ioctl's argument the number of the reply's descriptor belongs.
+        ("descriptor_offset", c_uint32),
+        ("value", c_uint64),
+    )
+
+
+class Status(Structure):
+    """The words by which the driver and the programs wake each other."""
+
+    _fields_ = (
+        # The driver sleeps: whoever has work for it clears this and writes the eventfd.
+        ("driver_asleep", c_uint32),
+        # A futex that counts the times that the GPU has done something.
+        ("progress", c_uint32),
+        # A thread may be asleep on `progress`.
+        ("waiters", c_uint32),
+    )
+
+
+class CompareAndSwap(Structure):
+    """An atomic operation on the program's own memory. It comes back with what was there."""
+
+    _fields_ = (
+        ("address", c_uint64),
+        ("size", c_uint64),
+        ("expected", c_uint64),
+        ("desired", c_uint64),
+    )
+
+
+class Extent(Structure):
+    """A range of the program's addresses, and where its bytes are in a file."""
+
+    _fields_ = (("address", c_uint64), ("size", c_uint64), ("offset", c_uint64))
