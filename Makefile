@@ -1,0 +1,65 @@
+# Each target installs what it needs and lacks, and says so. `make help` lists them.
+
+ROCM_PACKAGES := hipcc rocminfo libamdhip64-dev libhsa-runtime-dev g++
+LLVM_PACKAGES := llvm-19 lld-19 clang-19 clang-tools-19
+# The editable install holds a compiled shim, so it follows these files.
+INSTALL_INPUTS := pyproject.toml setup.py src/wavetank/driver/protocol.py $(wildcard native/*)
+BIN := .venv/bin
+JOBS ?= auto
+
+# With no GPU in sight, hipcc may choose nvcc, and it looks for a GPU unless given a target.
+export HIP_PLATFORM := amd
+build/square: export HCC_AMDGPU_TARGET := gfx90a
+
+.PHONY: help demo test lint bench test-random test-libraries clean rocm llvm
+# Two package installations cannot run at once.
+.NOTPARALLEL:
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s%s\n", $$1, $$2 }' Makefile
+
+demo: build/square .venv/installed ## build examples/square.hip and run it
+	$(BIN)/wavetank run -- build/square
+
+test: rocm llvm .venv/installed-dev ## run the tests; ARGS go to pytest
+	$(BIN)/python scripts/rocm_stack.py gfx942
+	$(BIN)/pytest -n $(JOBS) $(ARGS)
+
+lint: .venv/installed-dev ## check style, types and the layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: rocm .venv/installed ## time kernels beside the same work in C
+	$(BIN)/python -m bench $(ARGS)
+
+test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host
+	$(BIN)/python -m tests.random_programs $(ARGS)
+
+test-libraries: .venv/installed-dev ## run ROCm's libraries, on the newest ROCm in Debian
+	$(BIN)/python scripts/rocm_stack.py newest
+	$(BIN)/pytest tests/libraries $(ARGS)
+
+clean: ## remove build/ and .venv/
+	rm -rf build .venv
+
+rocm:
+	@scripts/install-packages $(ROCM_PACKAGES)
+
+llvm:
+	@scripts/install-packages $(LLVM_PACKAGES)
+
+.venv/installed: $(INSTALL_INPUTS)
+	@scripts/install-packages gcc libc6-dev
+	@scripts/install-environment
+	@touch $@
+
+.venv/installed-dev: $(INSTALL_INPUTS)
+	@scripts/install-packages gcc libc6-dev
+	@scripts/install-environment dev
+	@touch $@ .venv/installed
+
+build/square: examples/square.hip | rocm
+	@mkdir -p build
+	hipcc -O2 --offload-arch=gfx90a $< -o $@
