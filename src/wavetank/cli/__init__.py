@@ -1,0 +1,5 @@
+"""The `wavetank` command."""
+
+from wavetank.cli.app import main
+
+__all__ = ["main"]

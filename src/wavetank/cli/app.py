@@ -1,0 +1,70 @@
+"""The commands under one name, and how their errors become exit statuses."""
+
+import sys
+import traceback
+from typing import Annotated, NoReturn
+
+import typer
+
+from wavetank.cli.gpus import gpus
+from wavetank.errors import UsageError, WavetankError
+
+USAGE_STATUS = 2
+FAILURE_STATUS = 125
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    # Plain help and errors: they start faster, and a user's text is never taken for markup.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(gpus)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"wavetank {version('wavetank')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _wavetank(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """An AMD GPU in software: runs unmodified HIP, HSA and OpenCL programs with no GPU.
+
+    \b
+    Start with:
+      wavetank doctor
+      wavetank run -- ./program
+
+    wavetank's own failures exit with 125, and usage errors with 2.
+    """
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"wavetank: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    """Run the command line and exit."""
+    try:
+        app(prog_name="wavetank")
+    except UsageError as error:
+        _fail(error, USAGE_STATUS)
+    except (WavetankError, OSError) as error:
+        _fail(error, FAILURE_STATUS)
+    except Exception:
+        # Python's own status, 1, would be taken for the program's.
+        traceback.print_exc()
+        _fail("internal error; the traceback above is worth reporting", FAILURE_STATUS)
