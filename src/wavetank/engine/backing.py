@@ -1,0 +1,76 @@
+"""Where the bytes behind a range of GPU addresses are."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wavetank.engine.atomics import compare_and_swap
+
+
+def _bytes_at(pointer: int, size: int) -> memoryview:
+    return memoryview((ctypes.c_char * size).from_address(pointer)).cast("B")
+
+
+@dataclass(frozen=True)
+class LocalMemory:
+    """Bytes that are mapped in this process."""
+
+    pointer: int
+    #: Whatever keeps the bytes mapped. It is held until no wave can reach them, and may be
+    #: released on any thread.
+    owner: Any = None
+
+    def advanced(self, offset: int) -> "LocalMemory":
+        return LocalMemory(self.pointer + offset, self.owner)
+
+    def view(self, size: int) -> memoryview:
+        return _bytes_at(self.pointer, size)
+
+    def read_into(self, buffer: memoryview) -> int:
+        buffer[:] = self.view(len(buffer))
+        return len(buffer)
+
+    def write(self, data: memoryview) -> int:
+        self.view(len(data))[:] = data
+        return len(data)
+
+    def swap_if(self, size: int, expected: int, desired: int) -> int:
+        return compare_and_swap(self.pointer, size, expected, desired)
+
+
+@dataclass(frozen=True)
+class RemoteMemory:
+    """Bytes of another process, reached through its open memory file and never mirrored."""
+
+    descriptor: int
+    position: int
+    #: Takes position, size, expected and desired value, and returns the old value. Worker
+    #: threads call it. It raises OSError when the memory is gone.
+    compare_and_swap: Callable[[int, int, int, int], int]
+    owner: Any = None
+
+    def advanced(self, offset: int) -> "RemoteMemory":
+        position = self.position + offset
+        return RemoteMemory(self.descriptor, position, self.compare_and_swap, self.owner)
+
+    def read_into(self, buffer: memoryview) -> int:
+        """Return how many bytes were read, which is 0 where the process has no memory."""
+        try:
+            return os.preadv(self.descriptor, [buffer], self.position)
+        except OSError:
+            return 0
+
+    def write(self, data: memoryview) -> int:
+        """Return how many bytes were written, which is 0 where the process has no memory."""
+        try:
+            return os.pwrite(self.descriptor, data, self.position)
+        except OSError:
+            return 0
+
+    def swap_if(self, size: int, expected: int, desired: int) -> int:
+        return self.compare_and_swap(self.position, size, expected, desired)
+
+
+Backing = LocalMemory | RemoteMemory

@@ -1,0 +1,66 @@
+"""Keeps machine code on disk, under a hash of the IR that it came from.
+
+An entry cannot be stale, and a damaged, missing or read-only cache only costs time.
+"""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+import llvmlite
+
+from wavetank.engine.host import host
+
+#: Raise it when the compiler module would make other code from the same IR.
+_COMPILER_VERSION = 1
+_DIGEST_SIZE = 16
+
+
+def cache_directory() -> Path:
+    if chosen := os.environ.get("WAVETANK_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "wavetank")
+
+
+def machine_code(text: str, kind: str) -> bytes:
+    """The code for a module of IR, from the cache's folder `kind` or else compiled into it."""
+    key = _digest(f"{_COMPILER_VERSION} {llvmlite.__version__} {host().identity} {text}".encode())
+    path = cache_directory() / kind / key.hex()
+    if code := _read(path, key):
+        return code
+    from wavetank.engine.compiler import compile_module
+
+    code = compile_module(text)
+    with contextlib.suppress(OSError):
+        _write(path, _digest(key + code) + code)
+    return code
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
+
+
+def _read(path: Path, key: bytes) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            # The file is about to be executed, so another user's is not trusted.
+            if os.fstat(file.fileno()).st_uid not in (0, os.geteuid()):
+                return None
+            digest, code = file.read(_DIGEST_SIZE), file.read()
+    except OSError:
+        return None
+    return code if digest == _digest(key + code) else None
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except OSError:
+        os.unlink(temporary)
+        raise

@@ -1,0 +1,119 @@
+"""Functions, calls and structured control flow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from wavetank.ir.function import Function, current
+from wavetank.ir.memory import Variable, load, stack, store
+from wavetank.ir.operations import effect, intrinsic, trailing_zeros
+from wavetank.ir.types import Type, boolean, u32, u64
+from wavetank.ir.values import Value, constant, emit, value_of
+
+_MXCSR_ROUNDING_SHIFT = 13
+
+
+def build(body: Callable[..., None], result: Type, parameters: Sequence[Type]) -> str:
+    """The module for one function. `body` takes the parameters and ends in `give` or a jump."""
+    function = Function(result.llvm(), [type.llvm() for type in parameters])
+    with function.opened():
+        body(*(Value(type, 0, f"%p{index}") for index, type in enumerate(parameters)))
+    return function.text()
+
+
+def give(value: Value) -> None:
+    """Return from the function."""
+    current().terminate(f"ret {value}")
+
+
+def call(function: Value, result: Type, *arguments: Value) -> Value:
+    listed = ", ".join(map(str, arguments))
+    return emit(result, 0, f"call {result.llvm()} {function.name}({listed})")
+
+
+def tail_call(function: Value, result: Type, *arguments: Value) -> None:
+    """Jump to a function that has the same signature as this one."""
+    listed = ", ".join(map(str, arguments))
+    give(emit(result, 0, f"musttail call {result.llvm()} {function.name}({listed})"))
+
+
+def _branch(condition: Value, if_true: str, if_false: str, following: str) -> None:
+    current().terminate(f"br {condition}, label %{if_true}, label %{if_false}", following)
+
+
+@contextmanager
+def when(condition: Value, *, likely: bool | None = None) -> Iterator[None]:
+    """Run the body if a scalar condition holds."""
+    function = current()
+    if likely is not None:
+        condition = intrinsic("expect.i1", boolean, 0, condition, constant(likely, boolean))
+    body, end = function.label(), function.label()
+    _branch(condition, body, end, body)
+    yield
+    function.terminate(f"br label %{end}", end)
+
+
+class Block:
+    """A stretch of code that can be left early, or begun again."""
+
+    def __init__(self) -> None:
+        self.start, self.end = current().label(), current().label()
+
+    def leave(self) -> None:
+        current().terminate(f"br label %{self.end}")
+
+    def leave_if(self, condition: Value) -> None:
+        following = current().label()
+        _branch(condition, self.end, following, following)
+
+    def repeat(self) -> None:
+        current().terminate(f"br label %{self.start}")
+
+
+@contextmanager
+def block() -> Iterator[Block]:
+    labels = Block()
+    current().terminate(f"br label %{labels.start}", labels.start)
+    yield labels
+    current().terminate(f"br label %{labels.end}", labels.end)
+
+
+@contextmanager
+def loop() -> Iterator[Block]:
+    """Repeat the body until it leaves."""
+    with block() as body:
+        yield body
+        body.repeat()
+
+
+@contextmanager
+def counting(stop: int | Value, step: int = 1) -> Iterator[Value]:
+    """Run the body for 0, step, 2 * step and so on below `stop`, which is positive."""
+    limit = value_of(stop, u64)
+    counter = Variable(constant(0, limit.type))
+    with loop() as body:
+        index = counter.get()
+        yield index
+        counter.set(index + step)
+        body.leave_if(index + step >= limit)
+
+
+@contextmanager
+def each_set_bit(bits: Value) -> Iterator[Value]:
+    """Run the body with the index of each set bit, from the lowest up."""
+    remaining = Variable(bits.to(u64))
+    with loop() as body:
+        left = remaining.get()
+        body.leave_if(left == 0)
+        remaining.set(left & left - 1)
+        yield trailing_zeros(left)
+
+
+@contextmanager
+def host_rounding(control: int) -> Iterator[None]:
+    """Round as this value of x86's rounding control says, between the body's loads and stores."""
+    saved, changed = stack(4), stack(4)
+    effect("x86.sse.stmxcsr", saved)
+    store(changed, load(saved, u32) | control << _MXCSR_ROUNDING_SHIFT)
+    effect("x86.sse.ldmxcsr", changed)
+    yield
+    effect("x86.sse.ldmxcsr", saved)

@@ -1,0 +1,169 @@
+"""Operations on values that have no Python operator."""
+
+from collections.abc import Iterable, Sequence
+
+from wavetank.ir.function import current
+from wavetank.ir.types import Kind, Type, boolean, f16, f64, u32
+from wavetank.ir.values import (
+    Operand,
+    Value,
+    constant,
+    emit,
+    in_single_precision,
+    select,
+    unify,
+    vector,
+)
+
+_FALSE = constant(0, boolean)
+
+
+def intrinsic(name: str, type: Type, lanes: int, *arguments: Value) -> Value:
+    """Call one of LLVM's own functions, by its whole name less "llvm."."""
+    current().declare(f"{type.llvm(lanes)} @llvm.{name}({', '.join(a.llvm for a in arguments)})")
+    listed = ", ".join(map(str, arguments))
+    return emit(type, lanes, f"call {type.llvm(lanes)} @llvm.{name}({listed})")
+
+
+def effect(name: str, *arguments: Value) -> None:
+    """Call an intrinsic that has no result."""
+    current().declare(f"void @llvm.{name}({', '.join(a.llvm for a in arguments)})")
+    current().emit(f"call void @llvm.{name}({', '.join(map(str, arguments))})")
+
+
+def _elementwise(name: str, first: Value, *rest: Value) -> Value:
+    if first.type == f16:
+        return in_single_precision(lambda value: _elementwise(name, value), first)
+    suffix = first.type.suffix(first.lanes)
+    return intrinsic(f"{name}.{suffix}", first.type, first.lanes, first, *rest)
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """a * b + c, rounded once."""
+    x, y, z = unify(a, b, c)
+    if x.type == f16:
+        # In f64 this is exact, or the product is too small to matter beyond its sign.
+        return fma(x.to(f64), y.to(f64), z.to(f64)).to(f16)
+    return _elementwise("fma", x, y, z)
+
+
+def sqrt(value: Value) -> Value:
+    return _elementwise("sqrt", value)
+
+
+def floor(value: Value) -> Value:
+    return _elementwise("floor", value)
+
+
+def ceil(value: Value) -> Value:
+    return _elementwise("ceil", value)
+
+
+def truncate(value: Value) -> Value:
+    return _elementwise("trunc", value)
+
+
+def round_even(value: Value) -> Value:
+    return _elementwise("roundeven", value)
+
+
+def minimum(a: Operand, b: Operand) -> Value:
+    """The smaller operand, or `b` if they are unordered."""
+    x, y = unify(a, b)
+    return select(x < y, x, y)
+
+
+def maximum(a: Operand, b: Operand) -> Value:
+    """The larger operand, or `b` if they are unordered."""
+    x, y = unify(a, b)
+    return select(x > y, x, y)
+
+
+def clamp(value: Value, low: Operand, high: Operand) -> Value:
+    """The value within bounds. NaN gives the lower one."""
+    return minimum(maximum(value, low), high)
+
+
+def saturate(value: Value, type: Type) -> Value:
+    """An integer in another type, or the nearest that the type has."""
+    own = value.type
+    return clamp(value, max(type.lowest, own.lowest), min(type.highest, own.highest)).to(type)
+
+
+def count_ones(value: Value) -> Value:
+    return _elementwise("ctpop", value)
+
+
+def leading_zeros(value: Value) -> Value:
+    return _elementwise("ctlz", value, _FALSE)
+
+
+def trailing_zeros(value: Value) -> Value:
+    return _elementwise("cttz", value, _FALSE)
+
+
+def reverse_bits(value: Value) -> Value:
+    return _elementwise("bitreverse", value)
+
+
+def join(low: Value, high: Value) -> Value:
+    """The unsigned integer of twice the width that has these halves."""
+    low, high = unify(low.bits, high.bits)
+    wide = low.type.resized(2 * low.type.bits)
+    if low.lanes and low.type == u32:
+        return interleave([low, high]).view(wide, low.lanes)
+    return low.to(wide) | high.to(wide) << low.type.bits
+
+
+def split(value: Value) -> tuple[Value, Value]:
+    """The low and the high half of each lane, as unsigned integers."""
+    half = Type(Kind.UNSIGNED, value.type.bits // 2)
+    if value.lanes and half == u32:
+        low, high = deinterleave(value.view(half, 2 * value.lanes), 2)
+        return low, high
+    return value.bits.to(half), (value.bits >> half.bits).to(half)
+
+
+def shuffle(first: Value, indices: Iterable[int], second: Value | None = None) -> Value:
+    """Pick lanes, counting on from the first vector into the second."""
+    picks = vector(list(indices), u32)
+    other = f"{first.llvm} poison" if second is None else second
+    return emit(first.type, picks.lanes, f"shufflevector {first}, {other}, {picks}")
+
+
+def concatenate(parts: Sequence[Value]) -> Value:
+    """One vector of the lanes of several that have the same width."""
+    total = sum(part.lanes for part in parts)
+    while len(parts) > 1:
+        padded = [*parts, parts[-1]]
+        width = 2 * parts[0].lanes
+        parts = [shuffle(padded[i], range(width), padded[i + 1]) for i in range(0, len(parts), 2)]
+    return parts[0] if parts[0].lanes == total else shuffle(parts[0], range(total))
+
+
+def interleave(parts: Sequence[Value]) -> Value:
+    """Lane 0 of every part, then lane 1 of every part, and so on."""
+    if len(parts) == 1:
+        return parts[0]
+    lanes = parts[0].lanes
+    order = (part * lanes + lane for lane in range(lanes) for part in range(len(parts)))
+    return shuffle(concatenate(parts), order)
+
+
+def deinterleave(value: Value, count: int) -> list[Value]:
+    if count == 1:
+        return [value]
+    return [shuffle(value, range(part, value.lanes, count)) for part in range(count)]
+
+
+def mask_bits(mask: Value) -> Value:
+    """A vector of booleans as an integer with one bit for each lane."""
+    return mask.view(Type(Kind.UNSIGNED, mask.lanes), 0)
+
+
+def any_lane(mask: Value) -> Value:
+    return mask_bits(mask) != 0
+
+
+def every_lane(mask: Value) -> Value:
+    return mask_bits(mask) == -1

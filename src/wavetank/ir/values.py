@@ -1,0 +1,283 @@
+"""Scalars and vectors, whose operators emit instructions.
+
+Python numbers become constants of the other operand's type, and scalars are broadcast to meet
+vectors. Integers wrap. A shift by the type's width or more is undefined, so mask the count.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from wavetank.ir.function import current
+from wavetank.ir.types import Kind, Type, boolean, f16, f32, f64, i64, u32
+
+
+class Value:
+    """One SSA value or constant. `lanes` is 0 for a scalar."""
+
+    __slots__ = ("lanes", "name", "type")
+
+    def __init__(self, type: Type, lanes: int, name: str) -> None:
+        self.type = type
+        self.lanes = lanes
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"{self.llvm} {self.name}"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Value is not known until its code runs: use when() or select()")
+
+    @property
+    def llvm(self) -> str:
+        return self.type.llvm(self.lanes)
+
+    @property
+    def bits(self) -> "Value":
+        return self.view(self.type.unsigned)
+
+    @property
+    def signed(self) -> "Value":
+        return self.view(self.type.signed)
+
+    def view(self, type: Type, lanes: int | None = None) -> "Value":
+        """The same bits as another type, in as many lanes unless told otherwise."""
+        lanes = self.lanes if lanes is None else lanes
+        if type.llvm(lanes) == self.llvm:
+            return Value(type, lanes, self.name)
+        return self._cast("bitcast", type, lanes)
+
+    def to(self, type: Type) -> "Value":
+        """Convert as C does. A float outside an integer type's range gives an undefined value."""
+        own = self.type
+        if own == type:
+            return self
+        if own == f16:
+            return _widen_half(self).to(type)
+        if type == f16:
+            return _narrow_to_half(_round_to_odd(self) if own == f64 else self.to(f32))
+        if (opcode := _conversion(own, type)) is None:
+            return self.view(type)
+        return self._cast(opcode, type, self.lanes)
+
+    def broadcast(self, lanes: int) -> "Value":
+        if self.lanes == lanes:
+            return self
+        if self.lanes:
+            raise TypeError(f"{self.lanes} lanes cannot meet {lanes}")
+        if not self.name.startswith("%"):
+            return Value(self.type, lanes, f"splat ({self})")
+        one = emit(self.type, 1, f"insertelement {self.type.llvm(1)} poison, {self}, i32 0")
+        indices = f"<{lanes} x i32> zeroinitializer"
+        return emit(self.type, lanes, f"shufflevector {one}, {one.llvm} poison, {indices}")
+
+    def field(self, low: "int | Value", width: int) -> "Value":
+        """`width` bits from bit `low` up, extended as the type's signedness says."""
+        if self.type.is_signed:
+            return self << (self.type.bits - width - low) >> (self.type.bits - width)
+        return self >> low & (1 << width) - 1
+
+    def bit(self, index: "int | Value") -> "Value":
+        return self >> index & 1 != 0
+
+    def __getitem__(self, lane: "int | Value") -> "Value":
+        return emit(self.type, 0, f"extractelement {self}, {value_of(lane, u32)}")
+
+    def _cast(self, opcode: str, type: Type, lanes: int) -> "Value":
+        return emit(type, lanes, f"{opcode} {self} to {type.llvm(lanes)}")
+
+    def __add__(self, other: "Operand") -> "Value":
+        if self.type.kind is Kind.POINTER:
+            offset = value_of(other, i64).to(i64)
+            lanes = self.lanes or offset.lanes
+            return emit(self.type, lanes, f"getelementptr i8, {self}, {offset}")
+        return _arithmetic(self, other, "add", "add", "fadd")
+
+    def __sub__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "sub", "sub", "fsub")
+
+    def __rsub__(self, other: float) -> "Value":
+        return constant(other, self.type) - self
+
+    def __mul__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "mul", "mul", "fmul")
+
+    def __truediv__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, None, None, "fdiv")
+
+    def __rtruediv__(self, other: float) -> "Value":
+        return constant(other, self.type) / self
+
+    def __floordiv__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "udiv", None)
+
+    def __mod__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "urem", None)
+
+    def __and__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "and", "and")
+
+    def __or__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "or", "or")
+
+    def __xor__(self, other: "Operand") -> "Value":
+        return _arithmetic(self, other, "xor", "xor")
+
+    def __lshift__(self, count: "int | Value") -> "Value":
+        return _arithmetic(self, value_of(count, self.type).to(self.type), "shl", "shl")
+
+    def __rlshift__(self, other: int) -> "Value":
+        return constant(other, self.type) << self
+
+    def __rshift__(self, count: "int | Value") -> "Value":
+        return _arithmetic(self, value_of(count, self.type).to(self.type), "lshr", "ashr")
+
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def __invert__(self) -> "Value":
+        return self ^ -1
+
+    def __neg__(self) -> "Value":
+        if self.type.is_float:
+            return (self.bits ^ self.type.sign_bit).view(self.type)
+        return 0 - self
+
+    def __abs__(self) -> "Value":
+        if self.type.is_float:
+            return (self.bits & ~self.type.sign_bit).view(self.type)
+        return select(self < 0, -self, self)
+
+    def __eq__(self, other: "Operand") -> "Value":  # type: ignore[override]
+        return _comparison(self, other, "eq", "eq", "oeq")
+
+    def __ne__(self, other: "Operand") -> "Value":  # type: ignore[override]
+        return _comparison(self, other, "ne", "ne", "une")
+
+    def __lt__(self, other: "Operand") -> "Value":
+        return _comparison(self, other, "ult", "slt", "olt")
+
+    def __le__(self, other: "Operand") -> "Value":
+        return _comparison(self, other, "ule", "sle", "ole")
+
+    def __gt__(self, other: "Operand") -> "Value":
+        return _comparison(self, other, "ugt", "sgt", "ogt")
+
+    def __ge__(self, other: "Operand") -> "Value":
+        return _comparison(self, other, "uge", "sge", "oge")
+
+
+Operand = Value | float
+
+
+def emit(type: Type, lanes: int, expression: str) -> Value:
+    return Value(type, lanes, current().assign(expression))
+
+
+def constant(number: float, type: Type) -> Value:
+    bits = type.encode(number)
+    if type.kind is Kind.POINTER:
+        return Value(type, 0, f"inttoptr (i64 {bits} to ptr)")
+    if type == f32:
+        # LLVM spells a float as the double of the same value.
+        bits = f64.encode(struct.unpack("<f", bits.to_bytes(4, "little"))[0])
+    return Value(type, 0, f"0x{bits:016X}" if type in (f32, f64) else str(bits))
+
+
+def vector(numbers: Sequence[float], type: Type) -> Value:
+    listed = ", ".join(str(constant(number, type)) for number in numbers)
+    return Value(type, len(numbers), f"<{listed}>")
+
+
+def value_of(operand: Operand, type: Type) -> Value:
+    """A Value as it is, or a Python number as a constant of the type."""
+    return operand if isinstance(operand, Value) else constant(operand, type)
+
+
+def unify(*operands: Operand) -> list[Value]:
+    """Bring operands to one type and width. At least one is a Value, and no two disagree."""
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    type = values[0].type
+    if any(value.type != type for value in values):
+        raise TypeError(f"mixed types: {[value.type for value in values]}")
+    lanes = max(value.lanes for value in values)
+    return [value_of(operand, type).broadcast(lanes) for operand in operands]
+
+
+def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
+    a, b = (value.broadcast(value.lanes or condition.lanes) for value in unify(if_true, if_false))
+    return emit(a.type, a.lanes, f"select {condition}, {a}, {b}")
+
+
+def in_single_precision(operation: Callable[..., Value], *operands: Value) -> Value:
+    """Apply an operation to f16 operands. Rounding twice is harmless for + - * / and root."""
+    return operation(*(operand.to(f32) for operand in operands)).to(f16)
+
+
+def _opcode(type: Type, unsigned: str | None, signed: str | None, floating: str | None) -> str:
+    opcode = floating if type.is_float else signed if type.is_signed else unsigned
+    if opcode is None:
+        raise TypeError(f"{type!r} has no {unsigned or floating}")
+    return opcode
+
+
+def _arithmetic(
+    left: Value, right: Operand, unsigned: str | None, signed: str | None, real: str | None = None
+) -> Value:
+    a, b = unify(left, right)
+    opcode = _opcode(a.type, unsigned, signed, real)
+
+    def apply(x: Value, y: Value) -> Value:
+        return emit(x.type, x.lanes, f"{opcode} {x}, {y.name}")
+
+    return in_single_precision(apply, a, b) if a.type == f16 else apply(a, b)
+
+
+def _comparison(left: Value, right: Operand, unsigned: str, signed: str, real: str) -> Value:
+    a, b = (value.to(f32) if value.type == f16 else value for value in unify(left, right))
+    opcode = _opcode(a.type, f"icmp {unsigned}", f"icmp {signed}", f"fcmp {real}")
+    return emit(boolean, a.lanes, f"{opcode} {a}, {b.name}")
+
+
+def _conversion(own: Type, type: Type) -> str | None:
+    if Kind.POINTER in (own.kind, type.kind):
+        return "ptrtoint" if own.kind is Kind.POINTER else "inttoptr"
+    if own.is_float and type.is_float:
+        return "fpext" if type.bits > own.bits else "fptrunc"
+    if own.is_float:
+        return "fptosi" if type.is_signed else "fptoui"
+    if type.is_float:
+        return "sitofp" if own.is_signed else "uitofp"
+    if type.bits > own.bits:
+        return "sext" if own.is_signed else "zext"
+    return "trunc" if type.bits < own.bits else None
+
+
+def _halves(lanes: int) -> str:
+    return f"<{lanes} x half>" if lanes else "half"
+
+
+def _widen_half(value: Value) -> Value:
+    halves = _halves(value.lanes)
+    name = current().assign(f"bitcast {value} to {halves}")
+    return emit(f32, value.lanes, f"fpext {halves} {name} to {f32.llvm(value.lanes)}")
+
+
+def _narrow_to_half(value: Value) -> Value:
+    halves = _halves(value.lanes)
+    name = current().assign(f"fptrunc {_opaque(value)} to {halves}")
+    return emit(f16, value.lanes, f"bitcast {halves} {name} to {f16.llvm(value.lanes)}")
+
+
+def _opaque(value: Value) -> Value:
+    """Keep LLVM from moving the arithmetic behind a value into `half`."""
+    name = f"llvm.arithmetic.fence.{value.type.suffix(value.lanes)}"
+    current().declare(f"{value.llvm} @{name}({value.llvm})")
+    return emit(value.type, value.lanes, f"call {value.llvm} @{name}({value})")
+
+
+def _round_to_odd(value: Value) -> Value:
+    """Narrow an f64 to an f32 that rounds to the same f16, in every rounding mode."""
+    near = value.to(f32)
+    back = near.to(f64)
+    toward_zero = near.bits - (abs(back) > abs(value)).to(u32)
+    return (toward_zero | (back != value).to(u32)).view(f32)
