@@ -15,24 +15,32 @@ _INPUT_STEP = 4096
 
 
 class _Prefix(LittleEndianStructure):
-    _pack_ = 1
-    _layout_ = "ms"
     _fields_ = (("magic", c_char * 4), ("version", c_uint16), ("method", c_uint16))
 
 
-class _HeaderV1(_Prefix):
-    _fields_ = (("unpacked_size", c_uint32), ("hash", c_uint64))
+class _HeaderV1(LittleEndianStructure):
+    _fields_ = (("prefix", _Prefix), ("unpacked_size", c_uint32), ("hash", c_uint32 * 2))
 
 
-class _HeaderV2(_Prefix):
-    _fields_ = (("total_size", c_uint32), ("unpacked_size", c_uint32), ("hash", c_uint64))
+class _HeaderV2(LittleEndianStructure):
+    _fields_ = (
+        ("prefix", _Prefix),
+        ("total_size", c_uint32),
+        ("unpacked_size", c_uint32),
+        ("hash", c_uint64),
+    )
 
 
-class _HeaderV3(_Prefix):
-    _fields_ = (("total_size", c_uint64), ("unpacked_size", c_uint64), ("hash", c_uint64))
+class _HeaderV3(LittleEndianStructure):
+    _fields_ = (
+        ("prefix", _Prefix),
+        ("total_size", c_uint64),
+        ("unpacked_size", c_uint64),
+        ("hash", c_uint64),
+    )
 
 
-_HEADERS: dict[int, type[_Prefix]] = {1: _HeaderV1, 2: _HeaderV2, 3: _HeaderV3}
+_HEADERS: dict[int, type[LittleEndianStructure]] = {1: _HeaderV1, 2: _HeaderV2, 3: _HeaderV3}
 
 
 def _decompressor(method: str) -> tuple[Any, type[Exception]]:

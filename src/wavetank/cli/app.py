@@ -6,7 +6,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from wavetank.cli.doctor import doctor
 from wavetank.cli.gpus import gpus
+from wavetank.cli.inspect import inspect
 from wavetank.errors import UsageError, WavetankError
 
 USAGE_STATUS = 2
@@ -20,7 +22,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(inspect)
 app.command()(gpus)
+app.command()(doctor)
 
 
 def _show_version(wanted: bool) -> None:

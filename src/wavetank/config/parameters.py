@@ -107,7 +107,7 @@ class Pci:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GpuConfig:
     """One GPU, with every parameter resolved."""
 
