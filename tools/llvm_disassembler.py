@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavetank.isa.targets import Target
 
-_LIBRARY = "libLLVM-19.so"
+_LIBRARY = "libLLVM.so.19.1"
 _TRIPLE = b"amdgcn-amd-amdhsa"
 _TEXT_CAPACITY = 1024
 
