@@ -1,0 +1,1 @@
+"""Measures wavetank's speed and overheads. docs/performance.md describes the method."""

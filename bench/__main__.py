@@ -1,0 +1,49 @@
+"""The command line of `make bench`."""
+
+import argparse
+import os
+from collections.abc import Callable
+
+from bench import overheads, throughput
+
+_OVERHEADS: dict[str, Callable[[str], None]] = {
+    "start-up": overheads.report_start_up,
+    "launches": overheads.report_launches,
+    "waiting": overheads.report_waiting,
+    "idle": overheads.report_idle,
+}
+_PARTS = ("kernels", *throughput.KERNELS, *_OVERHEADS)
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Measure wavetank.")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(_PARTS)} (default: all)"
+    )
+    parser.add_argument("--target", default="gfx90a", help="the GPU to compile for and run on")
+    parser.add_argument("--threads", type=int, default=2, help="how many to compare with one")
+    parser.add_argument("--rounds", type=int, default=5, help="timed rounds of each kernel")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts).difference(_PARTS):
+        parser.error(f"no part is named {min(unknown)}; choose from {', '.join(_PARTS)}")
+    if min(arguments.threads, arguments.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1")
+    return arguments
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    parts = arguments.parts or _PARTS
+    cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
+    print(f"{arguments.target} on {cores} cores at load average {load:.1f}")
+    if kernels := [name for name in throughput.KERNELS if name in parts or "kernels" in parts]:
+        print("\nKernels")
+        throughput.report(arguments.target, kernels, arguments.threads, arguments.rounds)
+    for name, report in _OVERHEADS.items():
+        if name in parts:
+            print(f"\n{name.capitalize()}")
+            report(arguments.target)
+
+
+if __name__ == "__main__":
+    main()
