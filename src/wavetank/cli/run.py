@@ -1,0 +1,86 @@
+"""`wavetank run`: a program on the simulated GPU."""
+
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+MOST_GPUS = 64
+
+
+def run(
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="-- PROGRAM [ARG]...", help="The program, and its arguments."),
+    ],
+    gpu: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|gfxNNN|FILE.toml",
+            help="The GPU; `wavetank gpus` lists the names. "
+            "[default: one that the program has code for, or mi210]",
+        ),
+    ] = None,
+    gpu_count: Annotated[
+        int, typer.Option(min=1, max=MOST_GPUS, metavar="N", help="How many such GPUs there are.")
+    ] = 1,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change one parameter of the GPU, such as cu.count=20 or memory.capacity=1GiB. "
+            "May be repeated; `wavetank gpus NAME` lists the keys.",
+        ),
+    ] = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=1024,
+            metavar="N",
+            help="Host threads that execute kernels. [default: one for each usable core]",
+        ),
+    ] = None,
+    directory: Annotated[
+        Path | None,
+        typer.Option(
+            "-d", metavar="DIR", help="Write run.json, config.toml and kernels.csv to this folder."
+        ),
+    ] = None,
+) -> None:
+    """Run a program, and its children, on a simulated GPU.
+
+    Input, output, the terminal, signals and the exit status pass through.
+
+    \b
+    Examples:
+      wavetank run -- ./program
+      wavetank run --gpu mi100 --set cu.count=20 -d results -- ./program input.dat
+      wavetank run --gpu-count 2 -- ctest -j4
+    """
+    from wavetank.binary.choice import choose_gpu
+    from wavetank.config import parse_settings
+    from wavetank.driver.program import exit_as, find_program
+    from wavetank.driver.run import run_program
+
+    changes = parse_settings(settings or [])
+    path = find_program(command[0])
+    config = choose_gpu(path, gpu, changes)
+    with ExitStack() as stack:
+        listeners = []
+        if directory is not None:
+            from wavetank.results.folder import ResultsFolder
+
+            folder = ResultsFolder(directory, command=command, config=config, mode="functional")
+            listeners.append(stack.enter_context(folder).listen)
+        if sys.stderr.isatty():
+            from wavetank.results.progress import Progress
+
+            listeners.append(stack.enter_context(closing(Progress(sys.stderr))).listen)
+        status = run_program(path, command, [config] * gpu_count, threads, listeners)
+        if directory is not None and status >= 0:
+            folder.finish(status)
+    exit_as(status)

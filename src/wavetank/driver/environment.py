@@ -1,0 +1,49 @@
+"""The environment that puts the shim into a program and its children."""
+
+import os
+from pathlib import Path
+
+from wavetank.driver.protocol import SOCKET_VARIABLE
+from wavetank.errors import WavetankError
+
+SHIM = Path(__file__).with_name("_shim.abi3.so")
+
+_SETTINGS = {
+    # ROCr 6 and later load tools only on request.
+    "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1",
+    # Rings, signals and pinned memory then come from the driver, and so lie in the shared file.
+    "HSA_USERPTR_FOR_PAGED_MEM": "0",
+}
+
+
+def program_environment(socket_name: str) -> dict[str, str]:
+    environment = _inherited() | _SETTINGS | {SOCKET_VARIABLE: socket_name}
+    shim = _shim_path()
+    _append(environment, "LD_PRELOAD", shim, ":")
+    _append(environment, "HSA_TOOLS_LIB", shim, " ")
+    # AddressSanitizer refuses to start behind a preloaded library, unless told that all is well.
+    _append(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", ":")
+    return environment
+
+
+def _inherited() -> dict[str, str]:
+    """The environment as wavetank got it: Python adds a locale to `os.environ`."""
+    entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
+    return dict(entry.split("=", 1) for entry in entries if entry.find("=") > 0)
+
+
+def _append(environment: dict[str, str], name: str, item: str, separator: str) -> None:
+    before = environment.get(name)
+    if not before:
+        environment[name] = item
+    elif item not in before.split(separator):
+        environment[name] = before + separator + item
+
+
+def _shim_path() -> str:
+    if not SHIM.is_file():
+        raise WavetankError(f"{SHIM} is missing: install wavetank again, with a C compiler at hand")
+    if any(character in str(SHIM) for character in ' :$"\\'):
+        # The loader's lists have no quoting. The descriptor stays open for the whole run.
+        return f"/proc/{os.getpid()}/fd/{os.open(SHIM, os.O_RDONLY)}"
+    return str(SHIM)

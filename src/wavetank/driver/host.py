@@ -1,0 +1,66 @@
+"""A program's own memory, seen from outside."""
+
+import ctypes
+import errno
+import os
+import socket
+import threading
+import weakref
+
+from wavetank.driver.calls import require
+from wavetank.driver.layout import S
+from wavetank.driver.protocol import CompareAndSwap
+from wavetank.engine.address_space import RemoteMemory
+
+#: The end of user addresses on x86-64.
+ADDRESS_LIMIT = 1 << 47
+
+
+class HostMemory:
+    """Reads and writes go through the program's memory file, and atomics to a thread of the shim.
+
+    The file stays open for as long as a wave may hold its descriptor.
+    """
+
+    def __init__(self, descriptor: int, atomics: socket.socket) -> None:
+        self._descriptor = descriptor
+        self._atomics = atomics
+        self._lock = threading.Lock()
+        weakref.finalize(self, os.close, descriptor)
+        weakref.finalize(self, atomics.close)
+
+    def disconnect(self) -> None:
+        """Fail all atomics from now on. If the program is still there, its shim ends it."""
+        self._atomics.shutdown(socket.SHUT_RDWR)
+
+    def backing(self, address: int) -> RemoteMemory:
+        return RemoteMemory(self._descriptor, address, self._compare_and_swap, self)
+
+    def has(self, address: int, size: int) -> bool:
+        """Whether the program has memory at both ends of the range."""
+        ends = (address, address + size - 1)
+        return all(self._read_into(end, memoryview(bytearray(1))) for end in ends)
+
+    def read(self, address: int, size: int) -> bytearray:
+        data = bytearray(size)
+        require(self._read_into(address, memoryview(data)) == size, errno.EFAULT)
+        return data
+
+    def read_structure(self, address: int, structure: type[S]) -> S:
+        return structure.from_buffer(self.read(address, ctypes.sizeof(structure)))
+
+    def write(self, address: int, data: bytes | bytearray) -> None:
+        require(address < ADDRESS_LIMIT, errno.EFAULT)
+        require(self.backing(address).write(memoryview(data)) == len(data), errno.EFAULT)
+
+    def _read_into(self, address: int, buffer: memoryview) -> int:
+        return self.backing(address).read_into(buffer) if address < ADDRESS_LIMIT else 0
+
+    def _compare_and_swap(self, address: int, size: int, expected: int, desired: int) -> int:
+        swap = CompareAndSwap(address, size, expected, desired)
+        with self._lock:
+            self._atomics.send(swap)
+            if not self._atomics.recv_into(swap):
+                raise BrokenPipeError("the program has gone")
+        found: int = swap.expected
+        return found

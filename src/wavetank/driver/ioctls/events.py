@@ -1,0 +1,78 @@
+"""The ioctls for events."""
+
+import contextlib
+import ctypes
+
+from wavetank.driver import kfd_abi as kfd
+from wavetank.driver.calls import Call, Refusal
+from wavetank.driver.events import Wait
+from wavetank.driver.ioctls.table import kfd_ioctl
+from wavetank.driver.session import Session
+
+#: In milliseconds. The kernel's own "for ever" is one more.
+_ENDLESS = 0xFFFF_FFFE
+
+
+@kfd_ioctl(0x08, kfd.CreateEvent)
+def create_event(session: Session, argument: kfd.CreateEvent, call: Call) -> None:
+    """The first call brings the handle of the event page, in the field that returns its offset."""
+    events = session.events
+    if argument.event_page_offset:
+        events.use_page(session.allocations.buffer(argument.event_page_offset).block)
+    event = events.create(argument.event_type, auto_reset=bool(argument.auto_reset))
+    argument.event_id = argument.event_trigger_data = event.id
+    if events.page and event.id < kfd.SIGNAL_EVENT_LIMIT:
+        argument.event_page_offset = events.page.offset
+        argument.event_slot_index = event.id
+
+
+@kfd_ioctl(0x09, kfd.NameEvent)
+def destroy_event(session: Session, argument: kfd.NameEvent, call: Call) -> None:
+    session.events.destroy(argument.event_id)
+
+
+@kfd_ioctl(0x0A, kfd.NameEvent)
+def set_event(session: Session, argument: kfd.NameEvent, call: Call) -> None:
+    session.events[argument.event_id].signal()
+
+
+@kfd_ioctl(0x0B, kfd.NameEvent)
+def reset_event(session: Session, argument: kfd.NameEvent, call: Call) -> None:
+    session.events[argument.event_id].signaled = False
+
+
+@kfd_ioctl(0x0C, kfd.WaitEvents)
+def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
+    """The answer comes when the wait ends, and the program's thread sleeps until then."""
+    loop = session.system.loop
+    records_type = kfd.EventData * argument.num_events
+    data = session.host.read(argument.events_ptr, ctypes.sizeof(records_type))
+    records = list(records_type.from_buffer(data))
+
+    def finish(error: int) -> None:
+        loop.cancel(wait.end)
+        argument.wait_result = kfd.WAIT_COMPLETE if wait.satisfied else kfd.WAIT_TIMEOUT
+        if wait.satisfied:
+            _report(wait, records)
+            with contextlib.suppress(Refusal):  # The process may be dying.
+                session.host.write(argument.events_ptr, data)
+        call.answer(error)
+
+    events = [session.events[record.event_id] for record in records]
+    wait = Wait(events, bool(argument.wait_for_all), finish)
+    call.deferred = True
+    if argument.timeout < _ENDLESS:
+        loop.call_later(argument.timeout / 1000, wait.end)
+    wait.begin([record.last_event_age for record in records])
+
+
+def _report(wait: Wait, records: list[kfd.EventData]) -> None:
+    for event, record in zip(wait.events, records, strict=True):
+        if event not in wait.activated:
+            continue
+        if event.exception:
+            ctypes.memmove(
+                ctypes.byref(record), bytes(event.exception), ctypes.sizeof(event.exception)
+            )
+        elif record.last_event_age:
+            record.last_event_age = event.age

@@ -1,0 +1,109 @@
+"""The calls into Linux that the driver needs and Python's library lacks."""
+
+import ctypes
+import mmap
+import os
+import signal
+import socket
+from collections.abc import Iterable
+from ctypes import c_int, c_long, c_size_t, c_uint64, c_void_p
+
+from wavetank.driver.layout import I32, U32, layout
+
+PAGE_SIZE = mmap.PAGESIZE
+
+_SYS_FUTEX, _FUTEX_WAKE = 202, 1
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_SI_KERNEL = 0x80
+_SIGNAL_RECORD_SIZE = 128
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = c_long
+_libc.mmap.argtypes = (c_void_p, c_size_t, c_int, c_int, c_int, c_long)
+_libc.munmap.argtypes = (c_void_p, c_size_t)
+_libc.madvise.argtypes = (c_void_p, c_size_t, c_int)
+_libc.syscall.argtypes = (c_long, c_void_p, c_int, c_int)
+
+
+def _checked(result: int) -> int:
+    if result == -1:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
+    return result
+
+
+def round_up(size: int, step: int = PAGE_SIZE) -> int:
+    return -(-size // step) * step
+
+
+def host_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * PAGE_SIZE
+
+
+def map_shared(descriptor: int, offset: int, size: int) -> int:
+    """Map part of a file. Python's own `mmap` would spend a descriptor on each mapping."""
+    access = mmap.PROT_READ | mmap.PROT_WRITE
+    return _checked(_libc.mmap(None, size, access, mmap.MAP_SHARED, descriptor, offset))
+
+
+def unmap(pointer: int, size: int) -> None:
+    _checked(_libc.munmap(pointer, size))
+
+
+def discard(pointer: int, size: int) -> None:
+    """Give the pages behind a shared mapping back to the host. They read as zero afterwards."""
+    _checked(_libc.madvise(pointer, size, mmap.MADV_REMOVE))
+
+
+def reopen(descriptor: int) -> int:
+    """A descriptor of the same file with a position and locks of its own."""
+    return os.open(f"/proc/self/fd/{descriptor}", os.O_RDWR)
+
+
+def wake_futex(pointer: int) -> None:
+    _checked(_libc.syscall(_SYS_FUTEX, pointer, _FUTEX_WAKE, 2**31 - 1))
+
+
+def die_with_parent() -> None:
+    _checked(_libc.prctl(_PR_SET_PDEATHSIG, c_long(signal.SIGKILL)))
+
+
+def forbid_core_dump() -> None:
+    _checked(_libc.prctl(_PR_SET_DUMPABLE, c_long(0)))
+
+
+@layout
+class Credentials(ctypes.Structure):
+    pid: I32
+    uid: U32
+    gid: U32
+
+
+def peer_of(connection: socket.socket) -> Credentials:
+    answer = connection.getsockopt(
+        socket.SOL_SOCKET, socket.SO_PEERCRED, ctypes.sizeof(Credentials)
+    )
+    return Credentials.from_buffer_copy(answer)
+
+
+@layout
+class SignalRecord(ctypes.Structure):
+    """The start of `signalfd_siginfo`."""
+
+    number: U32
+    error: I32
+    code: I32
+
+    @property
+    def from_terminal(self) -> bool:
+        return self.code == _SI_KERNEL
+
+
+def open_signals(numbers: Iterable[int]) -> int:
+    """A descriptor from which these signals, once blocked, can be read with their origin."""
+    mask = (c_uint64 * 16)(sum(1 << number - 1 for number in numbers))
+    return _checked(_libc.signalfd(-1, mask, os.O_CLOEXEC))
+
+
+def read_signal(descriptor: int) -> SignalRecord:
+    return SignalRecord.from_buffer_copy(os.read(descriptor, _SIGNAL_RECORD_SIZE))

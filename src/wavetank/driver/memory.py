@@ -1,0 +1,113 @@
+"""The memory that the driver hands out: parts of one sparse file that every process maps."""
+
+import errno
+import os
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wavetank.driver import linux
+from wavetank.driver.calls import Refusal, require
+from wavetank.driver.drm_abi import Metadata
+from wavetank.engine.address_space import LocalMemory
+
+_BLOCK_ALIGNMENT = 2 << 20
+
+
+class Block:
+    """A part of the shared file, which stays mapped here for as long as anything refers to it."""
+
+    def __init__(self, descriptor: int, offset: int, size: int) -> None:
+        self.offset = offset
+        self.size = size
+        self.pointer = linux.map_shared(descriptor, offset, size)
+        weakref.finalize(self, _destroy, self.pointer, size).atexit = False  # type: ignore[misc]
+
+    def backing(self, offset: int = 0) -> LocalMemory:
+        return LocalMemory(self.pointer + offset, self)
+
+
+def _destroy(pointer: int, size: int) -> None:
+    linux.discard(pointer, size)
+    linux.unmap(pointer, size)
+
+
+class SharedFile:
+    """Only touched pages cost the host memory, so no offset is ever used twice."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.memfd_create("wavetank")
+        os.fchmod(self.descriptor, 0o600)
+        self._end = _BLOCK_ALIGNMENT  # The runtime reads offset 0 as "none".
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def allocate(self, size: int) -> Block:
+        offset, end = self._end, self._end + linux.round_up(size, _BLOCK_ALIGNMENT)
+        try:
+            os.ftruncate(self.descriptor, end)
+            block = Block(self.descriptor, offset, size)
+        except OSError:
+            raise Refusal(errno.ENOMEM) from None
+        self._end = end
+        return block
+
+    def copy_out(self, offset: int, size: int, destination: int, position: int) -> None:
+        """Copy a range to a position in another file, and leave its holes as holes."""
+        for start, end in self._touched(offset, offset + size):
+            while start < end:
+                start += os.copy_file_range(
+                    self.descriptor, destination, end - start, start, position + start - offset
+                )
+
+    def _touched(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        while start < end:
+            try:
+                start = os.lseek(self.descriptor, start, os.SEEK_DATA)
+            except OSError:  # There is nothing but holes up to the end of the file.
+                return
+            if start < end:
+                hole = os.lseek(self.descriptor, start, os.SEEK_HOLE)
+                yield start, min(hole, end)
+                start = hole
+
+
+@dataclass
+class Heap:
+    """The memory of one GPU, or the host's, which all processes share."""
+
+    label: str
+    capacity: int
+    used: int = 0
+
+    @property
+    def available(self) -> int:
+        return self.capacity - self.used
+
+
+class Buffer:
+    """One allocation. It lives until its last handle, in whichever process, is released."""
+
+    def __init__(self, file: SharedFile, heap: Heap, size: int, gpu_id: int, flags: int) -> None:
+        require(size <= heap.available, errno.ENOMEM)
+        self.block = file.allocate(size)
+        self.heap = heap
+        self.size = size
+        self.gpu_id = gpu_id
+        self.flags = flags
+        #: What an exporter leaves for importers.
+        self.metadata = Metadata()
+        self.ipc_handle: bytes | None = None
+        self.ipc_flags = 0
+        self.references = 0
+        heap.used += size
+
+    def retain(self) -> None:
+        self.references += 1
+
+    def release(self) -> None:
+        self.references -= 1
+        if not self.references:
+            self.heap.used -= self.size
+            linux.discard(self.block.pointer, self.size)

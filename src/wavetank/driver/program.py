@@ -1,0 +1,116 @@
+"""Starts the user's program, passes signals on to it, and takes its exit status."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from wavetank.driver import linux
+from wavetank.errors import WavetankError
+
+_FORWARDED = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
+
+
+def find_program(name: str) -> Path:
+    """The file that a shell would run."""
+    if found := shutil.which(name):
+        return Path(found)
+    if os.path.isdir(name):
+        raise WavetankError(f"cannot run {name}: it is a directory")
+    if os.path.exists(name) and "/" in name:
+        raise WavetankError(f"cannot run {name}: it is not executable; try chmod +x")
+    if os.path.exists(name):
+        raise WavetankError(f"cannot find {name} on PATH; for the file here, write ./{name}")
+    where = "no such file; build it, or check the path" if "/" in name else "it is not on PATH"
+    raise WavetankError(f"cannot find {name}: {where}")
+
+
+class Program:
+    """Make it before any other thread exists: threads inherit the blocking of signals."""
+
+    def __init__(self, path: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        watched = (*_FORWARDED, signal.SIGCHLD)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # With SIGTTOU blocked, wavetank can report while a shell's job has the terminal.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*watched, signal.SIGTTOU))
+        self._signals = linux.open_signals(watched)
+        parent = os.getpid()
+
+        def prepare_child() -> None:
+            linux.die_with_parent()
+            if os.getppid() != parent:
+                os._exit(1)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+        try:
+            self._child = subprocess.Popen(
+                command,
+                executable=path.absolute(),
+                env=environment,
+                close_fds=False,
+                preexec_fn=prepare_child,
+            )
+        except OSError as error:
+            raise WavetankError(f"cannot run {command[0]}: {_reason(error)}") from None
+
+    def fileno(self) -> int:
+        """Readable when `take_signal` has something to take."""
+        return self._signals
+
+    @property
+    def status(self) -> int | None:
+        """None while it runs, and the negated signal if one has ended it."""
+        return self._child.returncode
+
+    def take_signal(self, on_request_to_end: Callable[[int], None]) -> None:
+        record = linux.read_signal(self._signals)
+        if record.number == signal.SIGCHLD:
+            self._child.poll()
+            return
+        # A terminal signals the whole foreground job, but a hang-up goes to its leader alone.
+        if not record.from_terminal or record.number == signal.SIGHUP:
+            self._child.send_signal(record.number)
+        ignored = record.from_terminal and signal.getsignal(record.number) == signal.SIG_IGN
+        if record.number in (signal.SIGINT, signal.SIGTERM) and not ignored:
+            on_request_to_end(record.number)
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        os.close(self._signals)
+
+
+def _reason(error: OSError) -> str:
+    if error.errno == errno.ENOEXEC:
+        return "it is not a program for this machine, and has no #! line"
+    if error.errno == errno.ENOENT:
+        return "its interpreter or dynamic loader is missing"
+    return error.strerror or str(error)
+
+
+def exit_as(status: int) -> NoReturn:
+    """End this process as the program ended, so that a shell sees the same signal."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if status < 0:
+        number = -status
+        linux.forbid_core_dump()
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        os.kill(os.getpid(), number)
+        status = 128 + number  # The first process of a container survives its own signals.
+    sys.exit(status)

@@ -1,0 +1,45 @@
+"""One run: a program and its children on a set of GPUs, from its start to its exit."""
+
+from __future__ import annotations
+
+import os
+import resource
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wavetank.driver.environment import program_environment
+from wavetank.driver.program import Program
+
+if TYPE_CHECKING:
+    from wavetank.config import GpuConfig
+    from wavetank.device.events import EventStream
+
+
+def run_program(
+    path: Path,
+    command: Sequence[str],
+    gpus: Sequence[GpuConfig],
+    threads: int | None,
+    listeners: Sequence[Callable[[EventStream], None]],
+) -> int:
+    """Return the program's exit status, or the negated signal that ended it."""
+    # An abstract socket leaves nothing behind, however the run ends.
+    name = f"wavetank-{os.urandom(12).hex()}"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(f"\0{name}")
+        listener.listen(socket.SOMAXCONN)
+        with closing(Program(path, command, program_environment(name))) as program:
+            _raise_descriptor_limit()
+            # The simulator is imported while the program loads its own libraries.
+            from wavetank.driver.supervisor import supervise
+
+            return supervise(program, listener, gpus, threads, listeners)
+
+
+def _raise_descriptor_limit() -> None:
+    """Every process of the program costs several descriptors here."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

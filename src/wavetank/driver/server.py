@@ -1,0 +1,118 @@
+"""Accepts the shim's connections and answers their requests."""
+
+import contextlib
+import ctypes
+import errno
+import itertools
+import os
+import signal
+import socket
+import sys
+from functools import partial
+
+from wavetank.driver.calls import Call, Refusal, look_up, require
+from wavetank.driver.files import Files
+from wavetank.driver.host import HostMemory
+from wavetank.driver.ioctls import dispatch
+from wavetank.driver.linux import peer_of, round_up
+from wavetank.driver.pacing import Pacer
+from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Request
+from wavetank.driver.session import Session
+from wavetank.driver.system import System
+
+_MESSAGE_LIMIT = ctypes.sizeof(Request) + PAYLOAD_LIMIT
+
+
+class Server:
+    def __init__(self, listener: socket.socket, system: System) -> None:
+        self._listener = listener
+        self._system = system
+        self._loop = system.loop
+        self._files = Files(system.nodes, system.file.descriptor)
+        self._pacer = Pacer(system.machine, system.loop)
+        #: Each connection, and the number of the session that lives as long as it does, or 0.
+        self._connections: dict[socket.socket, int] = {}
+        self._sessions: dict[int, Session] = {}
+        self._session_numbers = itertools.count(1)
+        self._loop.watch(listener.fileno(), self._accept)
+
+    def step(self) -> None:
+        self._pacer.step(has_sessions=bool(self._sessions))
+
+    def close(self) -> None:
+        """End the processes that still use the GPUs."""
+        for connection, number in tuple(self._connections.items()):
+            if number:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self._sessions[number].pid, signal.SIGKILL)
+            self._drop(connection)
+        self._pacer.close()
+
+    def survivors(self) -> list[int]:
+        """The processes that use the GPUs, and are not on their way out."""
+        self._loop.turn(0)
+        return [session.pid for session in self._sessions.values()]
+
+    def _accept(self) -> None:
+        connection, _ = self._listener.accept()
+        # An abstract socket has no permissions of its own.
+        if peer_of(connection).uid != os.geteuid():
+            connection.close()
+            return
+        self._connections[connection] = 0
+        self._loop.watch(connection.fileno(), partial(self._receive, connection))
+
+    def _drop(self, connection: socket.socket) -> None:
+        self._loop.unwatch(connection.fileno())
+        connection.close()
+        if number := self._connections.pop(connection):
+            self._sessions.pop(number).close()
+
+    def _receive(self, connection: socket.socket) -> None:
+        try:
+            message, brought, _, _ = socket.recv_fds(connection, _MESSAGE_LIMIT, 1)
+        except ConnectionError:
+            message, brought = b"", []
+        if len(message) < ctypes.sizeof(Request):
+            self._drop(connection)
+            return
+        call = Call(connection, message, brought)
+        try:
+            self._handle(call)
+        except Refusal as refusal:
+            if os.environ.get("WTTRACE"):
+                print("refused", refusal, call.payload[:80], file=sys.stderr)
+            call.answer(refusal.number)
+        else:
+            if not call.deferred:
+                call.answer()
+
+    def _handle(self, call: Call) -> None:
+        request = call.request
+        match request.kind:
+            case Kind.IOCTL:
+                dispatch(self._session(call), call)
+            case Kind.OPEN:
+                descriptor, call.reply.value = self._files.open(os.fsdecode(bytes(call.payload)))
+                call.descriptors.append(descriptor)
+            case Kind.ATTACH:
+                self._attach(call)
+            case Kind.FORGET:
+                self._session(call).ranges.forget(request.address, round_up(request.size))
+            case Kind.SNAPSHOT:
+                descriptor, call.reply.value = self._session(call).ranges.snapshot()
+                call.descriptors.append(descriptor)
+            case _:
+                raise Refusal(errno.EINVAL)
+
+    def _session(self, call: Call) -> Session:
+        return look_up(self._sessions, call.request.session, errno.EBADF)
+
+    def _attach(self, call: Call) -> None:
+        require(call.brought, errno.EBADF)
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        number = call.reply.value = self._connections[call.connection] = next(self._session_numbers)
+        host = HostMemory(call.brought[0], ours)
+        self._sessions[number] = Session(self._system, peer_of(call.connection).pid, host)
+        pacer = self._pacer
+        call.descriptors += os.dup(pacer.status_file), os.dup(pacer.wake_event), theirs.detach()

@@ -1,0 +1,76 @@
+"""Serves a program until it ends, and sees to it that a kernel cannot keep it from ending."""
+
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+
+from wavetank.config import GpuConfig
+from wavetank.device.dispatcher import Dispatch, Status
+from wavetank.device.events import EventStream, KernelsRunning
+from wavetank.device.machine import Machine
+from wavetank.driver.loop import Loop
+from wavetank.driver.program import Program
+from wavetank.driver.server import Server
+from wavetank.driver.system import System
+
+_GRACE_SECONDS = 1.0
+#: Running kernels are reported at intervals, so one may be first seen a little after the signal.
+_LATENESS_SECONDS = 0.3
+
+
+def supervise(
+    program: Program,
+    listener: socket.socket,
+    gpus: Sequence[GpuConfig],
+    threads: int | None,
+    listeners: Sequence[Callable[[EventStream], None]],
+) -> int:
+    """Return the program's exit status, or the negated signal that ended it."""
+    with ExitStack() as stack:
+        loop = stack.enter_context(closing(Loop()))
+        machine = stack.enter_context(Machine(gpus, threads))
+        system = stack.enter_context(closing(System(gpus, machine, loop)))
+        server = stack.enter_context(closing(Server(listener, system)))
+        for listen in listeners:
+            listen(machine.events)
+        deadline = _Deadline(loop, machine.events)
+        loop.watch(program.fileno(), partial(program.take_signal, deadline.start))
+        while program.status is None:
+            if deadline.missed:
+                _say(f"a kernel is still running after {deadline.missed.name}; ending the program")
+                return -deadline.missed
+            server.step()
+        if program.status >= 0 and (pids := server.survivors()):
+            _say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
+        return program.status
+
+
+def _say(message: str) -> None:
+    print(f"wavetank: {message}", file=sys.stderr)
+
+
+class _Deadline:
+    """A program may catch SIGINT or SIGTERM, but cannot act on it while it waits for a kernel."""
+
+    def __init__(self, loop: Loop, events: EventStream) -> None:
+        self._loop = loop
+        self._first_seen: dict[Dispatch, float] = {}
+        #: The signal that a kernel has outlasted.
+        self.missed: signal.Signals | None = None
+        events.subscribe(KernelsRunning, self._note)
+
+    def start(self, number: int) -> None:
+        self._loop.call_later(_GRACE_SECONDS, partial(self._check, number, time.monotonic()))
+
+    def _note(self, event: KernelsRunning) -> None:
+        now = time.monotonic()
+        self._first_seen = {it: self._first_seen.get(it, now) for it in event.dispatches}
+
+    def _check(self, number: int, signalled: float) -> None:
+        for dispatch, seen in self._first_seen.items():
+            if dispatch.status == Status.RUNNING and seen < signalled + _LATENESS_SECONDS:
+                self.missed = signal.Signals(number)
