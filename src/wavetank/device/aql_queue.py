@@ -1,0 +1,198 @@
+"""The command processor's side of an AQL queue.
+
+Packets start in order, overlap unless they have the barrier bit, and retire in order. A slot is
+given back only when its packet retires, because a running kernel reads its own packet.
+"""
+
+import operator
+import time
+from collections import deque
+from ctypes import sizeof
+from dataclasses import dataclass
+
+from wavetank.device import pm4, signals
+from wavetank.device.aql_packets import (
+    ENABLE_PROFILING,
+    PACKET_SIZE,
+    AmdQueue,
+    BarrierPacket,
+    BarrierValuePacket,
+    DispatchPacket,
+    Header,
+    IndirectBufferPacket,
+    Packet,
+    PacketType,
+    VendorFormat,
+)
+from wavetank.device.clock import PACKET_NS, Clock
+from wavetank.device.dispatcher import Dispatch, Dispatcher, Origin, Status
+from wavetank.device.failures import Cause, Failure
+from wavetank.device.process import Process
+from wavetank.device.queue import Queue, Ring
+from wavetank.device.reports import wave_failure
+from wavetank.device.words import read_word, write_word
+
+_MOST_IN_FLIGHT = 32
+_INVALID_HEADER = bytes(Header(type=PacketType.INVALID))
+#: hsa_signal_condition_t
+_CONDITIONS = {0: operator.eq, 1: operator.ne, 2: operator.lt, 3: operator.ge}
+#: What the command processor and ROCr's trap handler write to the queue's inactive signal.
+_ERROR_CODES = {
+    Cause.BAD_DIMENSIONS: 1 << 1,
+    Cause.BAD_GROUP_MEMORY: 1 << 2,
+    Cause.BAD_CODE: 1 << 3,
+    Cause.BAD_PACKET: 1 << 5,
+    Cause.BAD_GROUP_SIZE: 1 << 6,
+    Cause.BAD_REGISTERS: 1 << 7,
+    Cause.BAD_VENDOR_PACKET: 1 << 8,
+    Cause.ILLEGAL_INSTRUCTION: 1 << 30,
+    Cause.TRAP: 1 << 31,
+}
+
+
+@dataclass(slots=True)
+class _Started:
+    """A packet that has started and not retired."""
+
+    completion_signal: int
+    dispatch: Dispatch | None
+
+
+class AqlQueue(Queue):
+    """Kernel dispatches, barriers and AMD's vendor packets. The indices count packets."""
+
+    consumer = "the command processor"
+
+    def __init__(
+        self, process: Process, gpu: int, ring: Ring, dispatcher: Dispatcher, clock: Clock
+    ) -> None:
+        super().__init__(process, gpu, ring)
+        self._address = ring.read_pointer - AmdQueue.read_dispatch_id.offset
+        self._dispatcher = dispatcher
+        self._clock = clock
+        self._in_flight: deque[_Started] = deque()
+        self._seen_at_zero: set[int] = set()
+
+    def advance(self, deadline: float) -> bool:
+        progressed = self._retire()
+        self.waiting = False
+        while self.active and self._start_next():
+            self._retire()
+            progressed = True
+            if time.monotonic() > deadline:
+                break
+        return progressed
+
+    def stop(self) -> None:
+        while self._in_flight:
+            if dispatch := self._in_flight.popleft().dispatch:
+                self._dispatcher.cancel(dispatch)
+
+    def post_error(self, cause: Cause) -> None:
+        """Tell the runtime of a queue error as hardware does: by the queue's inactive signal."""
+        signal = read_word(self._space, self._address + AmdQueue.queue_inactive_signal.offset)
+        if signal:
+            signals.store(self.process, signal, _ERROR_CODES[cause])
+
+    def _slot(self, index: int) -> int:
+        return self._ring.address + index * PACKET_SIZE % self._ring.size
+
+    def _start_next(self) -> bool:
+        in_flight = len(self._in_flight)
+        index = self._read_index + in_flight
+        if index >= self._write_index():
+            return False
+        if in_flight == min(_MOST_IN_FLIGHT, self._ring.size // PACKET_SIZE):
+            return False
+        # The header is read on its own and first: the rest is complete only once it is valid.
+        slot = self._slot(index)
+        first_dword = self._space.read(slot, sizeof(Header))
+        header = Header.from_buffer_copy(first_dword)
+        # A producer that has reserved a slot may clear it before it fills it in.
+        if header.type == PacketType.INVALID or not any(first_dword):
+            self.waiting = True
+            return False
+        if header.barrier and in_flight:
+            return False
+        return self._start(header, self._space.read(slot, PACKET_SIZE), index)
+
+    def _start(self, header: Header, content: bytes, index: int) -> bool:
+        dispatch = None
+        if header.type == PacketType.KERNEL_DISPATCH:
+            origin = Origin(self.process, self.gpu, self._address, self._slot(index), index)
+            dispatch = self._dispatcher.start(DispatchPacket.from_buffer_copy(content), origin)
+        elif not self._perform(header, content):
+            self.waiting = True
+            return False
+        signal = Packet.from_buffer_copy(content).completion_signal
+        self._in_flight.append(_Started(signal, dispatch))
+        return True
+
+    def _perform(self, header: Header, content: bytes) -> bool:
+        """Carry out a packet that is no dispatch, or return False if it has to wait."""
+        match header.type, header.vendor_format:
+            case PacketType.BARRIER_AND, _:
+                return self._all_are_zero(BarrierPacket.from_buffer_copy(content))
+            case PacketType.BARRIER_OR, _:
+                return self._any_is_zero(BarrierPacket.from_buffer_copy(content))
+            case PacketType.VENDOR_SPECIFIC, VendorFormat.BARRIER_VALUE:
+                return self._value_is_reached(BarrierValuePacket.from_buffer_copy(content))
+            case PacketType.VENDOR_SPECIFIC, VendorFormat.PM4_INDIRECT_BUFFER:
+                packet = IndirectBufferPacket.from_buffer_copy(content)
+                pm4.run_indirect_buffer(self.process, packet.address, packet.dwords)
+                return True
+            case PacketType.VENDOR_SPECIFIC, unknown:
+                report = f"malformed AQL packet: there is no vendor format {unknown}"
+                raise Failure(Cause.BAD_VENDOR_PACKET, report)
+        raise Failure(Cause.BAD_PACKET, f"malformed AQL packet: a GPU has no type {header.type}")
+
+    def _all_are_zero(self, packet: BarrierPacket) -> bool:
+        """Each signal must have been seen at zero, though not all at the same time."""
+        pending = set(packet.dep_signal) - {0} - self._seen_at_zero
+        zero = {signal for signal in pending if signals.load(self.process, signal) == 0}
+        if zero != pending:
+            self._seen_at_zero |= zero
+            return False
+        self._seen_at_zero.clear()
+        return True
+
+    def _any_is_zero(self, packet: BarrierPacket) -> bool:
+        return any(signals.load(self.process, each) == 0 for each in packet.dep_signal if each)
+
+    def _value_is_reached(self, packet: BarrierValuePacket) -> bool:
+        if packet.condition not in _CONDITIONS:
+            report = f"malformed AQL packet: there is no signal condition {packet.condition}"
+            raise Failure(Cause.BAD_VENDOR_PACKET, report)
+        if not packet.signal:
+            return True
+        value = signals.load(self.process, packet.signal) & packet.mask
+        return bool(_CONDITIONS[packet.condition](value, packet.value))
+
+    def _retire(self) -> bool:
+        in_flight = self._in_flight
+        for started in in_flight:
+            if started.dispatch and started.dispatch.status is Status.FAULTED:
+                raise wave_failure(started.dispatch)
+        before = self._read_index
+        while in_flight:
+            dispatch = in_flight[0].dispatch
+            if dispatch and dispatch.status is Status.RUNNING:
+                break
+            self._space.write(self._slot(self._read_index), _INVALID_HEADER)
+            self._read_index += 1
+            write_word(self._space, self._ring.read_pointer, self._read_index)
+            if signal := in_flight.popleft().completion_signal:
+                self._complete(signal, dispatch)
+        return self._read_index != before
+
+    def _complete(self, signal: int, dispatch: Dispatch | None) -> None:
+        """Barriers that nobody can time take none, as their number varies from run to run."""
+        if dispatch:
+            start, end = dispatch.start_ns, dispatch.end_ns
+        else:
+            start = self._clock.now
+            end = self._clock.elapse(start, PACKET_NS)
+        properties = read_word(self._space, self._address + AmdQueue.queue_properties.offset, 4)
+        if properties & ENABLE_PROFILING:
+            signals.stamp(self.process, signal, start, end)
+        signals.decrement(self.process, signal)

@@ -1,0 +1,187 @@
+"""Turns dispatch packets into running kernels, and numbers and times them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from itertools import count
+from math import prod
+
+from wavetank.binary.kernel import LARGEST_GROUP
+from wavetank.config import GpuConfig
+from wavetank.config.occupancy import occupancy
+from wavetank.device.aql_packets import DispatchPacket
+from wavetank.device.clock import Clock, kernel_ns
+from wavetank.device.events import EventStream, KernelEnded, KernelsRunning
+from wavetank.device.failures import Cause, Failure
+from wavetank.device.kernels import Kernel
+from wavetank.device.process import Process
+from wavetank.engine.executor import Execution, Executor, Interrupt
+from wavetank.engine.launch import Launch
+from wavetank.isa.targets import TARGETS
+
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+Extent = tuple[int, int, int]
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAULTED = "faulted"
+    #: Its queue was destroyed, or failed, first.
+    CANCELLED = "cancelled"
+
+
+@dataclass(slots=True)
+class Origin:
+    """Where a dispatch packet came from."""
+
+    process: Process
+    gpu: int
+    queue_address: int
+    packet_address: int
+    dispatch_id: int
+
+
+@dataclass(slots=True, eq=False)
+class Dispatch:
+    """One run of a kernel."""
+
+    #: From 0, over all queues and processes. The runtime's own kernels have none.
+    number: int | None
+    kernel: Kernel
+    origin: Origin
+    execution: Execution
+    start_ns: int
+    end_ns: int = 0
+    status: Status = Status.RUNNING
+
+
+class Dispatcher:
+    """Shares one executor among all queues of all GPUs."""
+
+    def __init__(
+        self, gpus: Sequence[GpuConfig], executor: Executor, clock: Clock, events: EventStream
+    ) -> None:
+        self._gpus = gpus
+        self._executor = executor
+        self._clock = clock
+        self._events = events
+        self._numbers = count()
+        self._running: dict[Execution, Dispatch] = {}
+        self._next_report = 0.0
+        self._resident_groups = lru_cache(maxsize=1024)(self._count_resident_groups)
+
+    def start(self, packet: DispatchPacket, origin: Origin) -> Dispatch | None:
+        """Start the packet's kernel, which may be over on return. An empty grid starts nothing."""
+        if not packet.kernel_object:
+            raise Failure(Cause.BAD_CODE, "impossible launch: the kernel object is null")
+        kernel = origin.process.kernels.at(packet.kernel_object)
+        launch = self._launch(kernel, packet, origin)
+        if 0 in launch.grid:
+            return None
+        execution = self._executor.submit(launch)
+        number = None if kernel.belongs_to_runtime else next(self._numbers)
+        dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
+        if execution.done:
+            self._end(dispatch)
+        else:
+            self._running[execution] = dispatch
+        return dispatch
+
+    def collect(self) -> bool:
+        """Take in what running kernels have to say, and return whether there was anything."""
+        notices = self._executor.notices()
+        for notice in notices:
+            dispatch = self._running.get(notice.execution)
+            if dispatch is None:
+                continue
+            if isinstance(notice, Interrupt):
+                dispatch.origin.process.listener.interrupt(notice.payload)
+            else:
+                self._end(self._running.pop(notice.execution))
+        if self._running and (now := time.monotonic()) >= self._next_report:
+            self._next_report = now + _SECONDS_BETWEEN_REPORTS
+            self._events.publish(KernelsRunning(list(self._running.values())))
+        return bool(notices)
+
+    def cancel(self, dispatch: Dispatch) -> None:
+        """On return no wave of the kernel runs."""
+        if self._running.pop(dispatch.execution, None):
+            self._executor.cancel(dispatch.execution)
+            self._executor.wait(dispatch.execution)
+            self._end(dispatch, cancelled=True)
+
+    def _launch(self, kernel: Kernel, packet: DispatchPacket, origin: Origin) -> Launch:
+        gpu = self._gpus[origin.gpu]
+        grid, group = _extents(kernel, packet)
+        lds = packet.group_segment_size
+        return Launch(
+            target=TARGETS[gpu.target],
+            space=origin.process.space,
+            descriptor=kernel.descriptor,
+            kernel_object=kernel.address,
+            grid=grid,
+            group=group,
+            kernarg_address=packet.kernarg_address,
+            packet_address=origin.packet_address,
+            queue_address=origin.queue_address,
+            dispatch_id=origin.dispatch_id,
+            lds_size=lds,
+            scratch_size=packet.private_segment_size,
+            resident_groups=self._resident_groups(origin.gpu, kernel, prod(group), lds),
+            compute_units=gpu.cu.count,
+            shader_engines=gpu.shader_engines,
+            clock_mhz=gpu.cu.clock_mhz,
+            start_ns=self._clock.now,
+        )
+
+    def _count_resident_groups(self, index: int, kernel: Kernel, size: int, lds: int) -> int:
+        gpu = self._gpus[index]
+        if not 1 <= size <= LARGEST_GROUP:
+            reason = f"a work-group has 1 to {LARGEST_GROUP} work-items, not {size}"
+            raise _impossible(Cause.BAD_GROUP_SIZE, kernel, reason)
+        if lds > gpu.lds.size:
+            reason = f"it needs {lds} bytes of LDS, and a compute unit has {gpu.lds.size}"
+            raise _impossible(Cause.BAD_GROUP_MEMORY, kernel, reason)
+        vgprs = kernel.descriptor.allocated_vgprs(gpu.target)
+        sgprs = kernel.descriptor.allocated_sgprs()
+        held = occupancy(gpu, group_size=size, vgprs=vgprs, sgprs=sgprs, lds=lds)
+        if not held.groups_per_cu:
+            reason = (
+                f"a compute unit has too few {held.limiter} for {size} work-items "
+                f"with {vgprs} VGPRs and {sgprs} SGPRs"
+            )
+            raise _impossible(Cause.BAD_REGISTERS, kernel, reason)
+        return held.groups_per_cu * gpu.cu.count
+
+    def _end(self, dispatch: Dispatch, *, cancelled: bool = False) -> None:
+        execution = dispatch.execution
+        gpu = self._gpus[dispatch.origin.gpu]
+        duration = kernel_ns(gpu, execution.wave_instructions, execution.longest_wave)
+        dispatch.end_ns = self._clock.elapse(dispatch.start_ns, duration)
+        if cancelled:
+            dispatch.status = Status.CANCELLED
+        else:
+            dispatch.status = Status.FAULTED if execution.fault else Status.FINISHED
+        self._events.publish(KernelEnded(dispatch))
+
+
+def _extents(kernel: Kernel, packet: DispatchPacket) -> tuple[Extent, Extent]:
+    """The grid and the work-group. Programs often leave the unused dimensions at 0."""
+    if not packet.dimensions:
+        raise _impossible(Cause.BAD_DIMENSIONS, kernel, "a grid has 1 to 3 dimensions, not 0")
+    least_y, least_z = int(packet.dimensions < 2), int(packet.dimensions < 3)
+    grid = packet.grid_size_x, packet.grid_size_y or least_y, packet.grid_size_z or least_z
+    group = (
+        packet.workgroup_size_x,
+        packet.workgroup_size_y or least_y,
+        packet.workgroup_size_z or least_z,
+    )
+    return grid, group
+
+
+def _impossible(cause: Cause, kernel: Kernel, reason: str) -> Failure:
+    return Failure(cause, f"impossible launch of {kernel.name}: {reason}")

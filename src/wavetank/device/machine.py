@@ -1,0 +1,114 @@
+"""All GPUs of a run, with one clock, one numbering of kernels and one set of worker threads."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from wavetank.config import GpuConfig
+from wavetank.device.aql_queue import AqlQueue
+from wavetank.device.clock import Clock
+from wavetank.device.dispatcher import Dispatcher
+from wavetank.device.events import EventStream, QueueFailed
+from wavetank.device.failures import Failure
+from wavetank.device.process import Process
+from wavetank.device.queue import Queue, Ring
+from wavetank.device.reports import access_failure
+from wavetank.device.sdma_queue import SdmaQueue
+from wavetank.engine.address_space import BadAddress
+from wavetank.engine.executor import Executor
+
+_POLL_SECONDS = 0.002
+
+
+class Machine:
+    """What a front end drives, from one thread. It calls back only from within `poll`.
+
+    Queues read their write indices from memory, so a doorbell is merely a reason to poll.
+    """
+
+    def __init__(self, configs: Sequence[GpuConfig], threads: int | None = None) -> None:
+        self.clock = Clock()
+        self.events = EventStream()
+        self._executor = Executor(threads or len(os.sched_getaffinity(0)))
+        self._dispatcher = Dispatcher(configs, self._executor, self.clock, self.events)
+        self._queues: list[Queue] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            for queue in tuple(self._queues):
+                self.destroy_queue(queue)
+        finally:
+            self._executor.close()
+
+    def fileno(self) -> int:
+        """Readable when a running kernel has ended or sent an interrupt."""
+        return self._executor.fileno()
+
+    @property
+    def waiting(self) -> bool:
+        """Some queue waits for a write to memory, which only polling will notice."""
+        return any(queue.waiting for queue in self._queues)
+
+    def create_aql_queue(
+        self,
+        process: Process,
+        gpu: int,
+        *,
+        ring: int,
+        ring_size: int,
+        read_pointer: int,
+        write_pointer: int,
+    ) -> AqlQueue:
+        layout = Ring(ring, ring_size, read_pointer, write_pointer)
+        queue = AqlQueue(process, gpu, layout, self._dispatcher, self.clock)
+        self._queues.append(queue)
+        return queue
+
+    def create_sdma_queue(
+        self,
+        process: Process,
+        gpu: int,
+        *,
+        ring: int,
+        ring_size: int,
+        read_pointer: int,
+        write_pointer: int,
+    ) -> SdmaQueue:
+        layout = Ring(ring, ring_size, read_pointer, write_pointer)
+        queue = SdmaQueue(process, gpu, layout, self.clock)
+        self._queues.append(queue)
+        return queue
+
+    def destroy_queue(self, queue: Queue) -> None:
+        """Cancel the queue's kernels and forget it. A queue that has failed is gone already."""
+        if queue in self._queues:
+            self._queues.remove(queue)
+            queue.active = False
+            queue.stop()
+
+    def poll(self) -> bool:
+        """Give every queue a short turn. True means that there may be more to do at once."""
+        progressed = self._dispatcher.collect()
+        deadline = time.monotonic() + _POLL_SECONDS
+        for queue in tuple(self._queues):
+            try:
+                progressed |= queue.advance(deadline)
+                continue
+            except BadAddress as error:
+                self._fail(queue, access_failure(queue.process.space, error, queue.consumer))
+            except Failure as failure:
+                self._fail(queue, failure)
+            progressed = True
+        return progressed
+
+    def _fail(self, queue: Queue, failure: Failure) -> None:
+        self.destroy_queue(queue)
+        self.events.publish(QueueFailed(failure))
+        queue.process.listener.queue_failed(queue, failure)

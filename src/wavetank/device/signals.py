@@ -1,0 +1,42 @@
+"""HSA signals, as the command processor reads and raises them."""
+
+from ctypes import sizeof
+
+from wavetank.device.aql_packets import AmdSignal
+from wavetank.device.process import Process
+from wavetank.device.words import read_word, write_word
+
+_MINUS_ONE = (1 << 64) - 1
+
+
+def load(process: Process, signal: int) -> int:
+    return read_word(process.space, signal + AmdSignal.value.offset, signed=True)
+
+
+def stamp(process: Process, signal: int, start: int, end: int) -> None:
+    write_word(process.space, signal + AmdSignal.start_ts.offset, start)
+    write_word(process.space, signal + AmdSignal.end_ts.offset, end)
+
+
+def decrement(process: Process, signal: int) -> None:
+    # Once the value has changed, the host may destroy the signal.
+    before = _read(process, signal)
+    process.space.atomic_add(signal + AmdSignal.value.offset, 8, _MINUS_ONE)
+    _wake(process, before)
+
+
+def store(process: Process, signal: int, value: int) -> None:
+    before = _read(process, signal)
+    write_word(process.space, signal + AmdSignal.value.offset, value)
+    _wake(process, before)
+
+
+def _read(process: Process, signal: int) -> AmdSignal:
+    return AmdSignal.from_buffer_copy(process.space.read(signal, sizeof(AmdSignal)))
+
+
+def _wake(process: Process, signal: AmdSignal) -> None:
+    """A signal with no mailbox is one that the host polls."""
+    if signal.event_mailbox_ptr:
+        write_word(process.space, signal.event_mailbox_ptr, signal.event_id)
+        process.listener.interrupt(signal.event_id)

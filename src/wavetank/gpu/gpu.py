@@ -1,0 +1,183 @@
+"""`Gpu`, which loads code, holds memory and launches kernels."""
+
+import operator
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from wavetank.binary.fat_binary import Source, code_objects_for
+from wavetank.config import load_gpu
+from wavetank.device.aql_packets import DispatchPacket, PacketType
+from wavetank.device.failures import Failure
+from wavetank.device.machine import Machine
+from wavetank.errors import UsageError
+from wavetank.gpu.arguments import RUNTIME_SERVICES, ArgumentBlock
+from wavetank.gpu.fault import GpuFault
+from wavetank.gpu.geometry import Geometry, Sizes, WorkItems, geometry
+from wavetank.gpu.launcher import Launcher
+from wavetank.gpu.memory import Buffer, Memory
+from wavetank.gpu.module import Kernel, Module, element_type
+
+# For each work-item of a kernel that recurses or calls through pointers.
+_DYNAMIC_STACK = 16 * 1024
+# Compilers load arguments in wide pieces, which may reach past the last one.
+_ARGUMENT_PADDING = 64
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What a launch took, as in the columns of `kernels.csv`."""
+
+    wave_instructions: int
+    host_seconds: float
+
+
+class Gpu:
+    """A simulated GPU. `name`, `threads` and `settings` are `--gpu`, `--threads` and `--set`."""
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str] = "mi210",
+        mode: str = "functional",
+        threads: int | None = None,
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        if mode != "functional":
+            raise UsageError(f"there is no mode {mode!r}; the only one is 'functional'")
+        if threads is not None and _count(threads, "threads") == 0:
+            raise UsageError("threads must be at least 1")
+        self._config = load_gpu(name, settings)
+        self._memory = Memory(self._config.memory.capacity)
+        machine = Machine([self._config], threads)
+        self._close = weakref.finalize(self, machine.close)
+        self._launcher = Launcher(machine, self._memory)
+        self._lock = threading.Lock()
+        self._process_id = os.getpid()
+
+    @property
+    def target(self) -> str:
+        """What to compile for, such as `gfx90a`."""
+        return self._config.target
+
+    def __repr__(self) -> str:
+        return f"<Gpu {self._config.name} ({self.target})>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the worker threads. Arrays from `Buffer.numpy` stay valid."""
+        with self._lock:
+            self._close()
+
+    def load(self, source: Source) -> Module:
+        """Load a code object, a bundle, or a program or library that holds a fat binary."""
+        if not isinstance(source, bytes | bytearray | memoryview | str | os.PathLike):
+            raise UsageError(f"load takes a path or bytes, not {type(source).__name__}")
+        with self._in_use():
+            return Module(self._memory, code_objects_for(source, self.target))
+
+    def allocate(self, shape: int | Sequence[int], dtype: DTypeLike = np.uint8) -> Buffer:
+        """A buffer of zeros."""
+        element = element_type(dtype)
+        extents = shape if isinstance(shape, Sequence) else [shape]
+        counts = [_count(extent, "a size") for extent in extents]
+        size = prod(counts) * element.itemsize
+        with self._in_use():
+            block = self._memory.allocate(size, "device memory")
+        return self._memory.buffer(block, 0, size, element, counts)
+
+    def to_device(self, array: ArrayLike) -> Buffer:
+        """A buffer that holds a copy of `array`, in C order."""
+        array = np.asarray(array)
+        buffer = self.allocate(array.shape, array.dtype)
+        buffer.numpy()[...] = array
+        return buffer
+
+    def launch(
+        self,
+        kernel: Kernel,
+        groups: Sizes | WorkItems,
+        group_size: Sizes,
+        *arguments: object,
+        lds: int = 0,
+    ) -> Statistics:
+        """Run `kernel` to its end, with `lds` bytes of dynamic LDS for each work-group."""
+        if not isinstance(kernel, Kernel) or kernel._memory is not self._memory:
+            raise UsageError(f"{kernel!r} is not a kernel from a module that this Gpu loaded")
+        shape = geometry(groups, group_size)
+        with self._in_use(), self._memory.borrowing() as borrow:
+            block = ArgumentBlock(kernel, borrow, _count(lds, "lds"))
+            block.add_values(arguments)
+            block.add_hidden(shape, self._launcher.queue_address)
+            self._check_resources(kernel, shape, block.lds_size)
+            padded = np.frombuffer(block.content + bytes(_ARGUMENT_PADDING), np.uint8)
+            packet = _packet(kernel, shape, block.lds_size, borrow(padded, "kernel arguments"))
+            try:
+                execution = self._launcher.run(packet).execution
+            except Failure as failure:
+                raise _exception_for(failure) from None
+        return Statistics(execution.wave_instructions, execution.host_seconds)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        if os.getpid() != self._process_id:
+            raise UsageError("a Gpu does not survive fork; make a new one in the child process")
+        with self._lock:
+            if not self._close.alive:
+                raise UsageError("the Gpu is closed")
+            yield
+
+    def _check_resources(self, kernel: Kernel, shape: Geometry, lds: int) -> None:
+        if prod(shape.group) > kernel._code.max_group_size:
+            raise UsageError(
+                f"{kernel.name} is built for work-groups of at most "
+                f"{kernel._code.max_group_size} work-items, not {prod(shape.group)}"
+            )
+        if lds > self._config.lds.size:
+            raise UsageError(
+                f"{kernel.name} would need {lds} bytes of LDS, "
+                f"and a compute unit has {self._config.lds.size}"
+            )
+
+
+def _count(given: Any, what: str) -> int:
+    if not isinstance(given, int | np.integer) or given < 0:
+        raise UsageError(f"{what} is a whole number that is not negative, not {given!r}")
+    return operator.index(given)
+
+
+def _packet(kernel: Kernel, shape: Geometry, lds: int, arguments: int) -> DispatchPacket:
+    descriptor = kernel._code.descriptor
+    stack = _DYNAMIC_STACK if descriptor.uses_dynamic_stack else 0
+    packet = DispatchPacket(
+        type=PacketType.KERNEL_DISPATCH,
+        dimensions=shape.dimensions,
+        private_segment_size=descriptor.private_segment_fixed_size + stack,
+        group_segment_size=lds,
+        kernel_object=kernel._image.address + kernel._code.descriptor_address,
+        kernarg_address=arguments,
+    )
+    packet.grid_size_x, packet.grid_size_y, packet.grid_size_z = shape.grid
+    packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z = shape.group
+    return packet
+
+
+def _exception_for(failure: Failure) -> Exception:
+    if failure.fault is None:
+        return UsageError(failure.report)
+    report = failure.report
+    if failure.address is not None and failure.address in RUNTIME_SERVICES:
+        report += "\nprintf, assert, malloc and grid synchronisation need ROCm: use `wavetank run`"
+    return GpuFault(report, failure.fault)

@@ -1,0 +1,1 @@
+"""What is kept and shown of a run. All of it listens to the device's events and drives nothing."""

@@ -1,0 +1,129 @@
+"""The results folder of `-d DIR`."""
+
+import fcntl
+import json
+import os
+import platform
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from wavetank.config import GpuConfig, to_toml
+from wavetank.device.events import EventStream, KernelEnded, QueueFailed
+from wavetank.errors import WavetankError
+from wavetank.results.kernel_table import KernelTable
+
+FORMAT_VERSION = 1
+
+_RUN, _CONFIG, _KERNELS = "run.json", "config.toml", "kernels.csv"
+
+
+class ResultsFolder:
+    """Holds a folder for one run. `run.json` says that it finished only after `finish`."""
+
+    def __init__(self, path: Path, *, command: Sequence[str], config: GpuConfig, mode: str) -> None:
+        self._path = path
+        self._config = config
+        self._mode = mode
+        self._began = time.monotonic()
+        self._exit_status: int | None = None
+        self._faults: list[str] = []
+        self._description = {
+            "format_version": FORMAT_VERSION,
+            "command": list(command),
+            "versions": _versions(),
+            "gpu": config.name,
+            "target": config.target,
+            "mode": mode,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+    def __enter__(self) -> Self:
+        with self._writing(), ExitStack() as held:
+            self._path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(_locked(self._path))
+            # First, so that the earlier run never vouches for this one's files.
+            self._write_run(finished=False)
+            self._replace(_CONFIG, to_toml(self._config))
+            (self._path / _KERNELS).unlink(missing_ok=True)
+            self._table = KernelTable(self._path / _KERNELS, self._mode)
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        with self._writing(), self._held:
+            self._table.close()
+            if text := self._table.sorted_text():
+                self._replace(_KERNELS, text)
+            self._write_run(
+                finished=kind is None and self._exit_status is not None,
+                exit_status=self._exit_status,
+                kernels=self._table.rows,
+                faults=self._faults,
+                host_seconds=round(time.monotonic() - self._began, 3),
+            )
+
+    def listen(self, events: EventStream) -> None:
+        events.subscribe(KernelEnded, self._kernel_ended)
+        events.subscribe(QueueFailed, lambda event: self._faults.append(event.failure.report))
+
+    def finish(self, exit_status: int) -> None:
+        """The program has ended by itself."""
+        self._exit_status = exit_status
+
+    def _kernel_ended(self, event: KernelEnded) -> None:
+        if event.dispatch.number is not None:
+            try:
+                self._table.add(event.dispatch)
+            except OSError as error:
+                raise self._cannot_write(error) from None
+
+    def _write_run(self, **outcome: object) -> None:
+        self._replace(_RUN, json.dumps(self._description | outcome, indent=2) + "\n")
+
+    def _replace(self, name: str, text: str) -> None:
+        """A reader finds the old file or the new one, never a part."""
+        unfinished = self._path / f".{name}.unfinished"
+        try:
+            unfinished.write_text(text, encoding="utf-8")
+            unfinished.replace(self._path / name)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def _cannot_write(self, error: OSError) -> WavetankError:
+        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        return WavetankError(f"cannot write results to {self._path}: {reason}")
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself and dies with the process, so nothing is left behind."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise WavetankError(f"the results folder {folder} is in use by another run") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {
+        "wavetank": version("wavetank"),
+        "llvmlite": version("llvmlite"),
+        "python": platform.python_version(),
+    }

@@ -1,0 +1,74 @@
+"""`kernels.csv`: a row for each numbered kernel, written as soon as the kernel ends."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+from wavetank.device.dispatcher import Dispatch
+
+_COLUMNS = (
+    "index",
+    "process",
+    "name",
+    "mode",
+    "wave_instructions",
+    "cycles",
+    "duration_ns",
+    "host_seconds",
+    "status",
+    "gpu",
+    *(f"{extent}_{axis}" for extent in ("grid", "group") for axis in "xyz"),
+    "lds_bytes",
+    "scratch_bytes",
+)
+# A spreadsheet takes a cell that starts with one of these for a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class KernelTable:
+    """Each row is one write to the file, so a run that is killed keeps whole rows."""
+
+    def __init__(self, path: Path, mode: str) -> None:
+        self.rows = 0
+        self._path = path
+        self._mode = mode
+        self._in_order = True
+        self._file = path.open("x", encoding="utf-8", newline="", buffering=1)
+        self._writer = csv.writer(self._file, lineterminator="\n")
+        self._writer.writerow(_COLUMNS)
+
+    def add(self, dispatch: Dispatch) -> None:
+        self._writer.writerow(self._row(dispatch))
+        self._in_order &= dispatch.number == self.rows
+        self.rows += 1
+
+    def close(self) -> None:
+        self._file.close()
+
+    def sorted_text(self) -> str | None:
+        """The closed table in the order of the kernels' numbers, or None if it is in that order."""
+        if self._in_order:
+            return None
+        with self._path.open(encoding="utf-8", newline="") as file:
+            heading, *lines = file
+        return heading + "".join(sorted(lines, key=lambda line: int(line.partition(",")[0])))
+
+    def _row(self, dispatch: Dispatch) -> Iterable[object]:
+        execution, name = dispatch.execution, dispatch.kernel.name
+        launch = execution.launch
+        return (
+            dispatch.number,
+            dispatch.origin.process.id,
+            f"'{name}" if name.startswith(_FORMULA_STARTS) else name,
+            self._mode,
+            execution.wave_instructions,
+            None,
+            None,
+            f"{execution.host_seconds:.9f}",
+            dispatch.status,
+            dispatch.origin.gpu,
+            *launch.grid,
+            *launch.group,
+            launch.lds_size,
+            launch.scratch_size,
+        )
