@@ -1,0 +1,208 @@
+"""The executor's side of a launch: notices, cancelling, and memory that changes or is remote."""
+
+import contextlib
+import dataclasses
+import os
+import select
+
+import numpy as np
+import pytest
+
+from tests.engine import direct
+from tests.support.assembly import Kernel
+from wavetank.engine.address_space import AddressSpace
+from wavetank.engine.backing import RemoteMemory
+from wavetank.engine.executor import Executor, Finished, Interrupt
+from wavetank.engine.faults import FaultKind
+
+pytestmark = pytest.mark.timeout(120)
+
+START = "s_load_dwordx2 s[4:5], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0\ns_waitcnt 0\n"
+WAIT_FOR_FLAG = """
+    1: s_load_dword s8, s[4:5], 0 glc
+    s_waitcnt 0
+    s_cmp_eq_u32 s8, 0
+    s_cbranch_scc1 1b
+"""
+
+
+@pytest.fixture(params=[1, 2], ids=["one thread", "two threads"])
+def executor(request):
+    with contextlib.closing(Executor(request.param)) as executor:
+        yield executor
+
+
+def launch_on(data, body, **fields):
+    launch = direct.prepare("gfx90a", Kernel("kernel", START + body, "p"), **fields)
+    direct.map_array(launch.space, direct.DATA, data)
+    return launch
+
+
+def next_notices(executor):
+    notices = []
+    while not notices:
+        select.select([executor], [], [])
+        notices = executor.notices()
+    return notices
+
+
+def finish(executor, launch):
+    execution = executor.submit(launch)
+    executor.wait(execution)
+    return execution
+
+
+def test_an_interrupt_reaches_the_host_while_the_wave_waits_for_the_answer(executor):
+    flag = np.zeros(1, np.uint32)
+    body = f"s_mov_b32 m0, 0x5a\ns_nop 0\ns_sendmsg sendmsg(MSG_INTERRUPT)\n{WAIT_FOR_FLAG}"
+    execution = executor.submit(launch_on(flag, body))
+    assert next_notices(executor) == [Interrupt(execution, 0x5A)]
+    assert not execution.done
+    flag[0] = 1
+    assert next_notices(executor) == [Finished(execution)]
+    assert (execution.done, execution.fault) == (True, None)
+
+
+def test_a_launch_can_wait_for_a_later_launch(executor):
+    flag = np.zeros(64, np.uint32)
+    waiting = executor.submit(launch_on(flag, WAIT_FOR_FLAG, grid=(640, 1, 1)))
+    finish(
+        executor,
+        launch_on(flag, "s_mov_b32 s8, 1\ns_atomic_add s8, s[4:5], 0", grid=(64_000, 1, 1)),
+    )
+    executor.wait(waiting)
+    assert (waiting.fault, waiting.groups_finished, flag[0]) == (None, 10, 1000)
+
+
+def test_a_launch_that_would_never_end_can_be_cancelled(executor):
+    data = np.zeros(64, np.uint32)
+    endless = executor.submit(launch_on(data, WAIT_FOR_FLAG, grid=(1 << 30, 1, 1)))
+    executor.cancel(endless)
+    executor.wait(endless)
+    assert endless.groups_finished == 0
+    finish(executor, launch_on(data, "global_store_dword v1, v0, s[4:5]"))
+    assert data.tolist() == list(range(64))
+
+
+def test_instructions_are_counted_exactly(executor):
+    """Each wave of group g takes 3 instructions to start, 2 (g + 1) in its loop and 1 to end."""
+    body = "1: s_sub_u32 s2, s2, 1\ns_cbranch_scc0 1b"
+    shape = {"grid": (3000 * 128, 1, 1), "group": (128, 1, 1)}
+    execution = finish(executor, launch_on(np.zeros(1), body, **shape))
+    lengths = [4 + 2 * (group + 1) for group in range(3000)]
+    assert (execution.wave_instructions, execution.longest_wave) == (2 * sum(lengths), max(lengths))
+    assert execution.groups_finished == execution.group_count == 3000
+
+
+def test_a_kernel_sees_memory_as_it_is_mapped_now(executor):
+    first, second = np.zeros((2, 64), np.uint32)
+    launch = launch_on(first, "global_atomic_add v1, v0, s[4:5]\nglobal_store_dword v1, v0, s[4:5]")
+    finish(executor, launch)
+    first[:] = 0
+    direct.map_array(launch.space, direct.DATA, second)
+    finish(executor, launch)
+    assert (first.tolist(), second.tolist()) == ([0] * 64, list(range(64)))
+    launch.space.unmap(direct.DATA + 128, 128)
+    fault = finish(executor, launch).fault
+    assert (fault.kind, fault.lane) == (FaultKind.MEMORY, 32)
+
+
+def test_memory_that_is_unmapped_under_a_running_kernel_faults(executor):
+    launch = launch_on(np.zeros(1, np.uint32), WAIT_FOR_FLAG)
+    execution = executor.submit(launch)
+    launch.space.unmap(direct.DATA, 4)
+    executor.wait(execution)
+    assert (execution.fault.kind, execution.fault.address) == (FaultKind.MEMORY, direct.DATA)
+
+
+def test_new_code_at_an_old_address_runs_after_an_invalidation(executor):
+    data, space = np.zeros(64, np.uint32), AddressSpace()
+    for value in (5, 6):
+        launch = launch_on(
+            data, f"v_mov_b32 v2, {value}\nglobal_store_dword v1, v2, s[4:5]", space=space
+        )
+        space.invalidate_code()
+        finish(executor, launch)
+        assert np.all(data == value)
+
+
+def test_the_same_code_runs_under_another_descriptor(executor):
+    """Here the accumulation registers move, so a0 is v4 only the second time."""
+    data = np.zeros(64, np.uint32)
+    body = "v_mov_b32 v4, 1\nv_accvgpr_write_b32 a0, 2\nglobal_store_dword v1, v4, s[4:5]"
+    launch = launch_on(data, body)
+    finish(executor, launch)
+    assert np.all(data == 1)
+    moved = type(launch.descriptor).from_buffer_copy(launch.descriptor)
+    moved.accum_offset = 0
+    finish(executor, dataclasses.replace(launch, descriptor=moved))
+    assert np.all(data == 2)
+
+
+# Each lane moves 16 bytes from an odd address, and counts itself.
+MOVE = """
+    v_mul_u32_u24 v1, 16, v0
+    global_load_dwordx4 v[4:7], v1, s[4:5] offset:3
+    s_load_dwordx4 s[8:11], s[4:5], 504
+    s_waitcnt 0
+    global_store_dwordx4 v1, v[4:7], s[4:5] offset:1029
+    s_store_dwordx4 s[8:11], s[4:5], 2064
+    v_mov_b32 v1, 0
+    global_atomic_add v1, v0, s[4:5] offset:2080
+"""
+
+
+def moved(data):
+    result = data.copy()
+    result[1029:2053], result[2064:2080] = data[3:1027], data[504:520]
+    result[2080:2084].view(np.uint32)[0] += sum(range(64))
+    return result
+
+
+@pytest.fixture
+def own_memory():
+    descriptor = os.open("/proc/self/mem", os.O_RDWR)
+    yield descriptor
+    os.close(descriptor)
+
+
+def map_remote(space, address, array, descriptor):
+    def compare_and_swap(position, size, expected, desired):
+        word = array[position - array.ctypes.data :][:size].view(f"u{size}")
+        old = int(word[0])
+        word[0] = desired if old == expected else old
+        return old
+
+    space.map(
+        address, array.nbytes, RemoteMemory(descriptor, array.ctypes.data, compare_and_swap, array)
+    )
+
+
+@pytest.mark.parametrize("remote", [(), (0, 1, 2, 3, 4), (1, 3)], ids=["local", "remote", "mixed"])
+def test_an_access_may_span_mappings_of_any_kind(executor, own_memory, remote):
+    data = np.random.default_rng(1).integers(128, size=5 * 512, dtype=np.uint8)
+    launch = direct.prepare("gfx90a", Kernel("kernel", START + MOVE, "p"))
+    pieces = [piece.copy() for piece in np.split(data, 5)]
+    for index, piece in enumerate(pieces):
+        if index in remote:
+            map_remote(launch.space, direct.DATA + 512 * index, piece, own_memory)
+        else:
+            direct.map_array(launch.space, direct.DATA + 512 * index, piece)
+    assert finish(executor, launch).fault is None
+    np.testing.assert_array_equal(np.concatenate(pieces), moved(data))
+
+
+def test_remote_memory_that_its_process_has_given_up_faults(executor, own_memory):
+    launch = direct.prepare(
+        "gfx90a", Kernel("kernel", START + "global_load_dword v2, v1, s[4:5]", "p")
+    )
+    launch.space.map(direct.DATA, 4096, RemoteMemory(own_memory, 0, None, None))
+    fault = finish(executor, launch).fault
+    assert (fault.kind, fault.address) == (FaultKind.MEMORY, direct.DATA)
+
+
+def test_a_kernels_float_mode_does_not_stay_with_the_host_thread(executor):
+    body = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), 0x0f\nv_mul_f32 v2, v0, v0"
+    finish(executor, launch_on(np.zeros(1), body))
+    tiny, third = np.float32([1e-40]), np.float32([1]) / np.float32([3])
+    assert ((tiny * 2).view(np.uint32)[0], third.view(np.uint32)[0]) == (2 * 71362, 0x3EAA_AAAB)
