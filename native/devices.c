@@ -43,10 +43,10 @@ void disguise_device(int descriptor, struct stat *attributes)
     attributes->st_size = attributes->st_blocks = 0;
 }
 
-static bool is_for_driver(int descriptor, unsigned command)
+bool is_device(int descriptor)
 {
     struct stat attributes;
-    return (_IOC_TYPE(command) == KFD_IOCTLS || _IOC_TYPE(command) == DRM_IOCTLS) &&
+    return shared_memory.st_ino && descriptor >= 0 &&
            syscall(SYS_fstat, descriptor, &attributes) == 0 && is_shared_memory(&attributes);
 }
 
@@ -75,7 +75,8 @@ EXPORT int ioctl(int descriptor, unsigned long command, ...)
     va_start(arguments, command);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    if (is_for_driver(descriptor, command))
+    unsigned type = _IOC_TYPE(command);
+    if ((type == KFD_IOCTLS || type == DRM_IOCTLS) && is_device(descriptor))
         return forward(descriptor, command, argument);
     return NEXT(ioctl)(descriptor, command, argument);
 }

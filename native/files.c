@@ -76,33 +76,33 @@ static FILE *fopen_virtual(const char *path, const char *mode)
 }
 
 /* Defines the libc function `name`: `instead` for the driver's paths, or else the hidden one. */
-#define REDIRECT(type, name, parameters, arguments, instead) \
-    EXPORT type name parameters                              \
-    {                                                        \
+#define REDIRECT(type, name, parameters, arguments, instead)      \
+    EXPORT type name parameters                                   \
+    {                                                             \
         return is_virtual(path) ? instead : NEXT(name) arguments; \
     }
 
 /* The same for an `open` whose mode is optional. */
-#define REDIRECT_OPEN(name, parameters, arguments)                            \
-    EXPORT int name parameters                                                \
-    {                                                                         \
-        va_list rest;                                                         \
-        va_start(rest, flags);                                                \
-        mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(rest, mode_t) : 0;    \
-        va_end(rest);                                                         \
+#define REDIRECT_OPEN(name, parameters, arguments)                                  \
+    EXPORT int name parameters                                                      \
+    {                                                                               \
+        va_list rest;                                                               \
+        va_start(rest, flags);                                                      \
+        mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(rest, mode_t) : 0;          \
+        va_end(rest);                                                               \
         return is_virtual(path) ? open_virtual(path, flags) : NEXT(name) arguments; \
     }
 
 /* Each function has a twin for large files, which on x86-64 differs only in its name. */
-#define OPENERS(suffix)                                                                          \
-    REDIRECT_OPEN(open##suffix, (const char *path, int flags, ...), (path, flags, mode))         \
-    REDIRECT_OPEN(openat##suffix, (int base, const char *path, int flags, ...),                  \
-                  (base, path, flags, mode))                                                     \
-    REDIRECT(int, __open##suffix##_2, (const char *path, int flags), (path, flags),              \
-             open_virtual(path, flags))                                                          \
-    REDIRECT(int, __openat##suffix##_2, (int base, const char *path, int flags),                 \
-             (base, path, flags), open_virtual(path, flags))                                     \
-    REDIRECT(FILE *, fopen##suffix, (const char *path, const char *mode), (path, mode),          \
+#define OPENERS(suffix)                                                                  \
+    REDIRECT_OPEN(open##suffix, (const char *path, int flags, ...), (path, flags, mode)) \
+    REDIRECT_OPEN(openat##suffix, (int base, const char *path, int flags, ...),          \
+                  (base, path, flags, mode))                                             \
+    REDIRECT(int, __open##suffix##_2, (const char *path, int flags), (path, flags),      \
+             open_virtual(path, flags))                                                  \
+    REDIRECT(int, __openat##suffix##_2, (int base, const char *path, int flags),         \
+             (base, path, flags), open_virtual(path, flags))                             \
+    REDIRECT(FILE *, fopen##suffix, (const char *path, const char *mode), (path, mode),  \
              fopen_virtual(path, mode))
 
 OPENERS()
@@ -159,29 +159,29 @@ static int disguise(int outcome, int descriptor, void *result)
 }
 
 /* Programs built with glibc 2.32 or older call the forms that take a version. */
-#define STATS(suffix)                                                                            \
-    REDIRECT(int, stat##suffix, (const char *path, struct stat##suffix *result), (path, result), \
-             stat_virtual(path, result))                                                         \
-    REDIRECT(int, lstat##suffix, (const char *path, struct stat##suffix *result),                \
-             (path, result), stat_virtual(path, result))                                         \
-    REDIRECT(int, fstatat##suffix,                                                               \
-             (int base, const char *path, struct stat##suffix *result, int flags),               \
-             (base, path, result, flags), stat_virtual(path, result))                            \
-    EXPORT int fstat##suffix(int descriptor, struct stat##suffix *result)                        \
-    {                                                                                            \
-        return disguise(NEXT(fstat##suffix)(descriptor, result), descriptor, result);            \
-    }                                                                                            \
-    EXPORT int __xstat##suffix(int version, const char *path, struct stat##suffix *result)       \
-    {                                                                                            \
-        return stat##suffix(path, result);                                                       \
-    }                                                                                            \
-    EXPORT int __lxstat##suffix(int version, const char *path, struct stat##suffix *result)      \
-    {                                                                                            \
-        return lstat##suffix(path, result);                                                      \
-    }                                                                                            \
-    EXPORT int __fxstat##suffix(int version, int descriptor, struct stat##suffix *result)        \
-    {                                                                                            \
-        return fstat##suffix(descriptor, result);                                                \
+#define STATS(suffix)                                                                             \
+    REDIRECT(int, stat##suffix, (const char *path, struct stat##suffix *result), (path, result),  \
+             stat_virtual(path, result))                                                          \
+    REDIRECT(int, lstat##suffix, (const char *path, struct stat##suffix *result), (path, result), \
+             stat_virtual(path, result))                                                          \
+    REDIRECT(int, fstatat##suffix,                                                                \
+             (int base, const char *path, struct stat##suffix *result, int flags),                \
+             (base, path, result, flags), stat_virtual(path, result))                             \
+    EXPORT int fstat##suffix(int descriptor, struct stat##suffix *result)                         \
+    {                                                                                             \
+        return disguise(NEXT(fstat##suffix)(descriptor, result), descriptor, result);             \
+    }                                                                                             \
+    EXPORT int __xstat##suffix(int version, const char *path, struct stat##suffix *result)        \
+    {                                                                                             \
+        return stat##suffix(path, result);                                                        \
+    }                                                                                             \
+    EXPORT int __lxstat##suffix(int version, const char *path, struct stat##suffix *result)       \
+    {                                                                                             \
+        return lstat##suffix(path, result);                                                       \
+    }                                                                                             \
+    EXPORT int __fxstat##suffix(int version, int descriptor, struct stat##suffix *result)         \
+    {                                                                                             \
+        return fstat##suffix(descriptor, result);                                                 \
     }
 
 STATS()

@@ -25,7 +25,8 @@ static THREAD_LOCAL struct {
 
 static THREAD_LOCAL struct call snapshot;
 
-static void *plain_mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
+static void *plain_mmap(void *address, size_t size, int protection, int flags, int file,
+                        off_t offset)
 {
     return (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
 }
@@ -83,6 +84,9 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fil
         return start;
     /* What lay here before may have gone unseen: free does not call munmap by its name. */
     forget(start, size);
+    /* As on hardware, a core dump leaves the GPU's memory out. It would fill every hole. */
+    if (flags & MAP_SHARED && is_device(file))
+        madvise(start, size, MADV_DONTDUMP);
     if (protection == (PROT_READ | PROT_WRITE) &&
         flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)) {
         reservation.address = (uintptr_t)start;
@@ -114,7 +118,7 @@ int call_about_range(struct call *call, int device, uint64_t address, uint64_t s
     has_managed_memory = true;
     void *start = plain_mmap((void *)address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                              device, call->reply.value);
-    return start == MAP_FAILED ? -1 : 0;
+    return start == MAP_FAILED ? -1 : madvise(start, size, MADV_DONTDUMP);
 }
 
 /* Managed memory is private to the program, so a forked child gets a copy. */

@@ -22,11 +22,11 @@ static struct channel {
     int connection;
 } channels[1024];
 
-#define SWAP(type)                                                                        \
-    {                                                                                     \
-        type found = swap->expected;                                                      \
+#define SWAP(type)                                                                            \
+    {                                                                                         \
+        type found = swap->expected;                                                          \
         atomic_compare_exchange_strong((_Atomic type *)swap->address, &found, swap->desired); \
-        return found;                                                                     \
+        return found;                                                                         \
     }
 
 static uint64_t compare_and_swap(const struct compare_and_swap *swap)

@@ -57,6 +57,7 @@ void wake_driver(void);
 
 /* devices.c */
 void remember_device(int descriptor);
+bool is_device(int descriptor);
 void disguise_device(int descriptor, struct stat *attributes);
 
 /* mappings.c */

@@ -11,7 +11,7 @@ from wavetank.driver.calls import Refusal, require
 from wavetank.driver.drm_abi import Metadata
 from wavetank.engine.address_space import LocalMemory
 
-_BLOCK_ALIGNMENT = 2 << 20
+_HUGE_PAGE = 2 << 20
 
 
 class Block:
@@ -38,13 +38,14 @@ class SharedFile:
     def __init__(self) -> None:
         self.descriptor = os.memfd_create("wavetank")
         os.fchmod(self.descriptor, 0o600)
-        self._end = _BLOCK_ALIGNMENT  # The runtime reads offset 0 as "none".
+        self._end = 1  # The runtime reads offset 0 as "none".
 
     def close(self) -> None:
         os.close(self.descriptor)
 
-    def allocate(self, size: int) -> Block:
-        offset, end = self._end, self._end + linux.round_up(size, _BLOCK_ALIGNMENT)
+    def allocate(self, size: int, alignment: int = _HUGE_PAGE) -> Block:
+        offset = linux.round_up(self._end, alignment)
+        end = offset + size
         try:
             os.ftruncate(self.descriptor, end)
             block = Block(self.descriptor, offset, size)

@@ -22,6 +22,8 @@ from wavetank.errors import WavetankError
 
 _QUEUE_LIMIT = 1024
 _DOORBELL_SIZE = 8
+#: ROCm 5.2 takes the low 32 bits of its first doorbell's offset for the place within the page.
+_DOORBELL_ALIGNMENT = 1 << 32
 
 _EXCEPTIONS = {
     Cause.TRAP: kfd.QueueException.WAVE_TRAP,
@@ -61,7 +63,8 @@ class Queues:
     def doorbells(self, gpu: int) -> Block:
         """Somewhere for the runtime to write. The device reads the rings' write pointers."""
         if gpu not in self._doorbells:
-            self._doorbells[gpu] = self._system.file.allocate(_QUEUE_LIMIT * _DOORBELL_SIZE)
+            size = _QUEUE_LIMIT * _DOORBELL_SIZE
+            self._doorbells[gpu] = self._system.file.allocate(size, _DOORBELL_ALIGNMENT)
         return self._doorbells[gpu]
 
     def create(self, wanted: kfd.CreateQueue) -> None:

@@ -1,0 +1,71 @@
+"""Runs that a test watches, and interferes with, while they go on."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.support import hip
+
+#: How soon every process of a run must be gone, once it has been told to end.
+ENDING_SECONDS = 2
+
+
+class Background:
+    """A run in a session of its own, whose program prints "ready PID" at a known point."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.process = process
+
+    def until_ready(self) -> int:
+        for line in self.process.stdout:
+            if line.startswith("ready "):
+                return int(line.split()[1])
+        raise AssertionError(f"the run ended first: {self.process.communicate()[1]}")
+
+    def tell(self) -> None:
+        print(file=self.process.stdin, flush=True)
+
+    def members(self) -> list[int]:
+        """The processes of the session that have not ended."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                state, _, _, session = path.read_text().rpartition(")")[2].split()[:4]
+                if int(session) == self.process.pid and state != "Z":
+                    found.append(int(path.parent.name))
+        return found
+
+    def ending(self) -> tuple[int, str]:
+        """Require the whole run to end in time, and return its exit status and its stderr."""
+        deadline = time.monotonic() + ENDING_SECONDS
+        for pid in self.members():
+            with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as ended:
+                select.select([ended], [], [], max(0, deadline - time.monotonic()))
+        assert self.members() == []
+        return self.process.wait(), self.process.stderr.read()
+
+
+@contextlib.contextmanager
+def start(*program: hip.Argument, options=(), **keywords) -> Iterator[Background]:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        hip.run_command(*program, options=options),
+        text=True,
+        start_new_session=True,
+        # A shell starts background jobs, such as this test may be, with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
+        **keywords,
+    ) as process:
+        run = Background(process)
+        try:
+            yield run
+        finally:
+            for pid in run.members():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
