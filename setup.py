@@ -48,8 +48,7 @@ setup(
             "wavetank.driver._shim",
             sources=sorted(str(path) for path in Path("native").glob("*.c")),
             depends=["native/shim.h", PROTOCOL],
-            # Fortification would define some of the functions that the shim replaces.
-            extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-U_FORTIFY_SOURCE"],
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
             libraries=["dl", "pthread"],
             py_limited_api=True,
         )

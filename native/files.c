@@ -158,7 +158,8 @@ static int disguise(int outcome, int descriptor, void *result)
     return outcome;
 }
 
-/* Programs built with glibc 2.32 or older call the forms that take a version. */
+/* Programs built with glibc 2.32 or older call the forms that take a version. Later ones hide
+ * those from dlsym. */
 #define STATS(suffix)                                                                             \
     REDIRECT(int, stat##suffix, (const char *path, struct stat##suffix *result), (path, result),  \
              stat_virtual(path, result))                                                          \
@@ -173,15 +174,15 @@ static int disguise(int outcome, int descriptor, void *result)
     }                                                                                             \
     EXPORT int __xstat##suffix(int version, const char *path, struct stat##suffix *result)        \
     {                                                                                             \
-        return stat##suffix(path, result);                                                        \
+        return is_virtual(path) ? stat_virtual(path, result) : syscall(SYS_stat, path, result);   \
     }                                                                                             \
     EXPORT int __lxstat##suffix(int version, const char *path, struct stat##suffix *result)       \
     {                                                                                             \
-        return lstat##suffix(path, result);                                                       \
+        return is_virtual(path) ? stat_virtual(path, result) : syscall(SYS_lstat, path, result);  \
     }                                                                                             \
     EXPORT int __fxstat##suffix(int version, int descriptor, struct stat##suffix *result)         \
     {                                                                                             \
-        return fstat##suffix(descriptor, result);                                                 \
+        return disguise(syscall(SYS_fstat, descriptor, result), descriptor, result);              \
     }
 
 STATS()

@@ -5,6 +5,10 @@
  * here calls an allocator. */
 #pragma once
 
+/* With these, libc's headers would define or rename functions that the shim replaces. */
+#undef _FORTIFY_SOURCE
+#undef _FILE_OFFSET_BITS
+
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>

@@ -55,7 +55,8 @@ def test_a_library_that_was_preloaded_before_still_works(cases):
         "static int calls;\n"
         "int ioctl(int descriptor, long command, void *argument) {\n"
         '    if (!calls++) puts("preloaded");\n'
-        '    return ((__typeof__(ioctl) *)dlsym(RTLD_NEXT, "ioctl"))(descriptor, command, argument);\n'
+        '    __typeof__(ioctl) *next = dlsym(RTLD_NEXT, "ioctl");\n'
+        "    return next(descriptor, command, argument);\n"
         "}\n",
     )
     library = hip.build("gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", source)

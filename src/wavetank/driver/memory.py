@@ -21,7 +21,7 @@ class Block:
         self.offset = offset
         self.size = size
         self.pointer = linux.map_shared(descriptor, offset, size)
-        weakref.finalize(self, _destroy, self.pointer, size).atexit = False  # type: ignore[misc]
+        weakref.finalize(self, _destroy, self.pointer, size).atexit = False
 
     def backing(self, offset: int = 0) -> LocalMemory:
         return LocalMemory(self.pointer + offset, self)

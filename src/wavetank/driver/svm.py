@@ -25,7 +25,7 @@ from wavetank.engine.address_space import LocalMemory
 
 _ACCESS_TYPES = (SvmType.ACCESS, SvmType.ACCESS_IN_PLACE, SvmType.NO_ACCESS)
 _LOCATION_TYPES = (SvmType.PREFERRED_LOC, SvmType.PREFETCH_LOC)
-_DEFAULTS = {
+_DEFAULTS: Mapping[int, int] = {
     SvmType.PREFERRED_LOC: kfd.SVM_LOCATION_UNDEFINED,
     SvmType.PREFETCH_LOC: kfd.SVM_LOCATION_UNDEFINED,
     SvmType.GRANULARITY: 9,
