@@ -60,19 +60,16 @@ class CodeObject:
     @cached_property
     def symbols(self) -> dict[str, Symbol]:
         """The kernels, functions, variables and labels that the code object defines."""
-        return {symbol.name: symbol for symbol in self._defined}
+        return {symbol.name: symbol for symbol in self._defined()}
 
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         """The kernels by their mangled names, in the order of their descriptors."""
         records = kernel_records(self._elf)
-        if missing := records.keys() - self.symbols.keys():
+        objects = self._defined(SymbolType.OBJECT)
+        descriptors = [symbol for symbol in objects if symbol.name.endswith(_DESCRIPTOR_SUFFIX)]
+        if missing := records.keys() - {symbol.name for symbol in descriptors}:
             raise BadBinary(f"damaged: there is no kernel descriptor {printable(min(missing))}")
-        descriptors = [
-            symbol
-            for name, symbol in self.symbols.items()
-            if name.endswith(_DESCRIPTOR_SUFFIX) and symbol.kind == SymbolType.OBJECT
-        ]
         kernels = (
             Kernel(
                 name=symbol.name.removesuffix(_DESCRIPTOR_SUFFIX),
@@ -86,13 +83,14 @@ class CodeObject:
 
     def functions(self) -> list[Function]:
         """Every kernel and function, by address. One of no stated size runs up to the next."""
-        sizes = {it.address: it for it in self._defined if it.kind == SymbolType.FUNCTION}
-        names = {address: symbol.name for address, symbol in sizes.items()}
+        symbols = self._defined(SymbolType.FUNCTION)
+        sizes = {symbol.address: symbol.size for symbol in symbols}
+        names = {symbol.address: symbol.name for symbol in symbols}
         names |= {kernel.entry: kernel.name for kernel in self.kernels.values()}
         starts = sorted(names)
 
         def function_at(address: int) -> Function:
-            size = sizes[address].size if address in sizes else 0
+            size = sizes.get(address, 0)
             if not size and (following := bisect_right(starts, address)) < len(starts):
                 size = starts[following] - address
             return Function(names[address], address, self._bytes_from(address)[: size or None])
@@ -108,14 +106,13 @@ class CodeObject:
         """The code object laid out and relocated for the address `base`."""
         return build_image(self._elf, base)
 
-    @cached_property
-    def _defined(self) -> list[Symbol]:
+    def _defined(self, kind: SymbolType | None = None) -> list[Symbol]:
         """The full symbol table includes the dynamic one, which is all that stripping leaves."""
         full = self._elf.sections_of(SectionType.SYMBOLS)
         tables = full or self._elf.sections_of(SectionType.DYNAMIC_SYMBOLS)
         if not tables:
             raise BadBinary("damaged: the code object has no symbol table")
-        return [symbol for symbol in self._elf.symbols(tables[0]) if symbol.defined and symbol.name]
+        return [it for it in self._elf.symbols(tables[0], kind) if it.defined and it.name]
 
     def _descriptor_at(self, address: int) -> KernelDescriptor:
         data = self._bytes_from(address)

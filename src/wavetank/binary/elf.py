@@ -1,6 +1,6 @@
 """The parts of a 64-bit little-endian ELF file that programs and code objects are read by.
 
-This is not pyelftools because that parses a symbol some forty times slower, and a library's
+This is not pyelftools because that parses a symbol ten times slower, and a library's
 code objects hold hundreds of thousands.
 """
 
@@ -39,7 +39,6 @@ class SectionType(IntEnum):
 
 
 class SymbolType(IntEnum):
-    NONE = 0
     OBJECT = 1
     FUNCTION = 2
 
@@ -97,7 +96,7 @@ class Section(LittleEndianStructure):
     )
 
 
-class _SymbolEntry(LittleEndianStructure):
+class SymbolEntry(LittleEndianStructure):
     _fields_ = (
         ("name", c_uint32),
         ("type", c_uint8, 4),
@@ -178,7 +177,7 @@ class ElfFile:
         if offset == 0:
             return []
         count = self.header.section_count or structure(Section, self.data, offset, what).size
-        return structures(Section, span(self.data, offset, count * sizeof(Section), what))
+        return list(structures(Section, span(self.data, offset, count * sizeof(Section), what)))
 
     def section(self, index: int) -> Section:
         if index >= len(self.sections):
@@ -200,11 +199,13 @@ class ElfFile:
             return self.data[:0]
         return span(self.data, section.offset, section.size, "an ELF section")
 
-    def symbols(self, table: Section) -> list[Symbol]:
+    def symbols(self, table: Section, kind: SymbolType | None = None) -> list[Symbol]:
+        """Asking for one kind is much faster where assembly has left a million labels."""
         names = self._strings(table.link)
         return [
             Symbol(_string(names, entry.name), entry.value, entry.size, entry.type, entry.section)
-            for entry in structures(_SymbolEntry, self.section_data(table))
+            for entry in structures(SymbolEntry, self.section_data(table))
+            if kind is None or entry.type == kind
         ]
 
     def notes(self, owner: bytes, kind: int) -> Iterator[memoryview]:

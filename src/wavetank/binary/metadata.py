@@ -79,6 +79,7 @@ def arguments_of(kernel: Record) -> tuple[Argument, ...]:
 
 def _unpack(note: memoryview) -> Record:
     try:
-        return Record(msgpack.unpackb(note))
-    except ValueError:
+        # Vendors add maps of their own, and Tensile's have numbers among their keys.
+        return Record(msgpack.unpackb(note, strict_map_key=False))
+    except (ValueError, TypeError):
         raise BadBinary("damaged: the metadata is not MessagePack") from None

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import stat
+from collections.abc import Iterator
 from typing import TypeVar
 
 from wavetank.binary.errors import BadBinary
@@ -37,10 +38,9 @@ def structure(layout: type[_Structure], data: memoryview, offset: int, what: str
     return layout.from_buffer_copy(span(data, offset, ctypes.sizeof(layout), what))
 
 
-def structures(layout: type[_Structure], data: memoryview) -> list[_Structure]:
+def structures(layout: type[_Structure], data: memoryview) -> Iterator[_Structure]:
     """Copies of the structures that fill `data`."""
-    size = ctypes.sizeof(layout)
-    return [layout.from_buffer_copy(data, start) for start in range(0, len(data) - size + 1, size)]
+    return iter((layout * (len(data) // ctypes.sizeof(layout))).from_buffer_copy(data))
 
 
 def printable(name: str) -> str:

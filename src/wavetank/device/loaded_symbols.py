@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from ctypes import Array, LittleEndianStructure, c_int64, c_uint64, sizeof
 from typing import TypeVar
 
-from wavetank.binary.elf import MACHINE_AMDGPU, MAGIC, Header, Segment
-from wavetank.binary.elf import _SymbolEntry as SymbolEntry
+from wavetank.binary.elf import MACHINE_AMDGPU, MAGIC, Header, Segment, SymbolEntry
 from wavetank.engine.address_space import AddressSpace, BadAddress
 
 _PAGE = 4096
