@@ -1,5 +1,6 @@
 """The commands under one name, and how their errors become exit statuses."""
 
+import io
 import sys
 import traceback
 from typing import Annotated, NoReturn
@@ -9,6 +10,7 @@ import typer
 from wavetank.cli.doctor import doctor
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
+from wavetank.cli.run import run
 from wavetank.errors import UsageError, WavetankError
 
 USAGE_STATUS = 2
@@ -22,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(inspect)
 app.command()(gpus)
 app.command()(doctor)
@@ -62,6 +65,8 @@ def _fail(message: object, status: int) -> NoReturn:
 
 def main() -> None:
     """Run the command line and exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="wavetank")
     except UsageError as error:

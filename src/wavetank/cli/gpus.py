@@ -25,7 +25,8 @@ def gpus(
       wavetank run --gpu mine.toml -- ./program
     """
     if name is not None:
-        print(to_toml(load_gpu(name)), end="")
+        # TOML is UTF-8 in any locale.
+        typer.echo(to_toml(load_gpu(name)).encode(), nl=False)
         return
     headings = ("name", "target", "CUs", "MHz", "L2 per die", "memory", "notes")
     print(format_table(headings, map(_row, preset_names()), left=("name", "target", "notes")))

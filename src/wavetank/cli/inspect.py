@@ -29,9 +29,7 @@ _TEXT_HEADINGS = ("limit", "kernel")
 def inspect(
     file: Annotated[
         Path,
-        typer.Argument(
-            metavar="FILE", help="A program, library, object file, offload bundle or code object."
-        ),
+        typer.Argument(metavar="FILE", help="A program, library, object, bundle or code object."),
     ],
     gpu: Annotated[
         str | None,

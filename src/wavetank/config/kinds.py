@@ -17,6 +17,7 @@ KiB, MiB, GiB, TiB = (1 << shift for shift in (10, 20, 30, 40))
 _UNITS = {"TiB": TiB, "GiB": GiB, "MiB": MiB, "KiB": KiB, "B": 1}
 _UNITS_BY_LOWER_CASE = {unit.lower(): factor for unit, factor in _UNITS.items()}
 _NUMBER_AND_UNIT = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt]?i?b|[kmgt]i?)", re.IGNORECASE | re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 Value = int | bool | str
 
@@ -155,8 +156,8 @@ class Label:
 
     def read(self, given: object) -> str:
         text = given.strip() if isinstance(given, str) else ""
-        if not (0 < len(text) <= self.longest and text.isprintable()):
-            raise ValueError(f"it must be text of 1 to {self.longest} printable characters")
+        if not 0 < len(text) <= self.longest or _CONTROL_CHARACTER.search(text):
+            raise ValueError(f"it must be one line of text, of 1 to {self.longest} characters")
         return text
 
     def write(self, value: Value) -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from wavetank.errors import UsageError
 
 _PRESETS = Path(__file__).with_name("presets")
 _LARGEST_FILE = MiB
+_LONGEST_QUOTE = 80
 
 
 def preset_names() -> tuple[str, ...]:
@@ -70,13 +72,11 @@ def _user_file(path: Path) -> dict[str, Value]:
 
 def _read_file(path: Path) -> dict[str, Value]:
     try:
-        return _checked(tomllib.loads(_read_text(path)))
+        return _checked(_parsed(_read_text(path)))
     except OSError as error:
         raise UsageError(f"cannot read the GPU file {path}: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(f"{path}: not UTF-8 text, which a TOML file must be") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -89,6 +89,17 @@ def _read_text(path: Path) -> str:
         raise UsageError("too large to be a GPU file")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if wide else "utf-8-sig")
+
+
+def _parsed(text: str) -> dict[str, object]:
+    """An error quotes its line, which shows an invisible character or a size without quotes."""
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"at line (\d+), column", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else None
+        quoted = f": {line[:_LONGEST_QUOTE]!r}" if line else ""
+        raise UsageError(f"not valid TOML: {error}{quoted}") from None
 
 
 def _checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:

@@ -68,9 +68,6 @@ class VectorCache:
 @dataclass(frozen=True)
 class ScalarCache:
     size: int = _parameter(Size(KiB, 16 * MiB), "one scalar data cache")
-    shared_by: int = _parameter(
-        Count(1, 32), "compute units that share a scalar cache and an instruction cache"
-    )
 
 
 @dataclass(frozen=True)
