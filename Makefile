@@ -1,7 +1,7 @@
 # Each target installs what it needs and lacks, and says so. `make help` lists them.
 
 ROCM_PACKAGES := hipcc rocminfo libamdhip64-dev libhsa-runtime-dev g++
-LLVM_PACKAGES := llvm-19 lld-19 clang-19 clang-tools-19
+TEST_PACKAGES := llvm-19 lld-19 clang-19 clang-tools-19 cmake libdrm-dev
 # The editable install holds a compiled shim, so it follows these files.
 INSTALL_INPUTS := pyproject.toml setup.py src/wavetank/driver/protocol.py $(wildcard native/*)
 BIN := .venv/bin
@@ -11,7 +11,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test lint bench test-random test-libraries clean rocm llvm
+.PHONY: help demo test lint bench test-random test-libraries clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -21,7 +21,7 @@ help:
 demo: build/square .venv/installed ## build examples/square.hip and run it
 	$(BIN)/wavetank run -- build/square
 
-test: rocm llvm .venv/installed-dev ## run the tests; ARGS go to pytest
+test: rocm test-tools .venv/installed-dev ## run the tests; ARGS go to pytest
 	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
@@ -47,8 +47,8 @@ clean: ## remove build/ and .venv/
 rocm:
 	@scripts/install-packages $(ROCM_PACKAGES)
 
-llvm:
-	@scripts/install-packages $(LLVM_PACKAGES)
+test-tools:
+	@scripts/install-packages $(TEST_PACKAGES)
 
 .venv/installed: $(INSTALL_INPUTS)
 	@scripts/install-packages gcc libc6-dev

@@ -1,0 +1,148 @@
+"""Settings and GPU files: what they mean, and how the wrong ones are refused."""
+
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings, strategies
+
+from tests.support.hip import REPOSITORY
+from wavetank.config import load_gpu, parse_settings, preset_names, to_toml
+from wavetank.config.parameters import PARAMETERS
+from wavetank.errors import UsageError
+
+SMALL = 'name = "Zoë\'s\u00a0GPU"\ntarget = "gfx908"\n[cu]\ncount = 20\n[l2]\nsize = "2MiB"\n'
+
+
+@pytest.fixture
+def gpu_file(tmp_path):
+    def write(content):
+        path = tmp_path / "mine.toml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("assignment", "value"),
+    [
+        ("cu.count=20", 20),
+        ("cu.count=020", 20),
+        (" cu.count = 20 ", 20),
+        ("l1.size=32KiB", 32_768),
+        ("l1.size=32 kib", 32_768),
+        ("l1.size=65536", 65_536),
+        ("l2.size=4MiB", 4_194_304),
+        ("memory.capacity=1.5GiB", 1_610_612_736),
+        ("l3.size=0", 0),
+        ("pci.device_id=0x740C", 29_708),
+        ("memory.integrated=True", True),
+    ],
+)
+def test_setting(assignment, value):
+    key = assignment.partition("=")[0].strip()
+    group, member = key.split(".")
+    gpu = load_gpu("mi300x", parse_settings([assignment]))
+    assert getattr(getattr(gpu, group), member) == value
+
+
+def test_the_later_setting_holds():
+    assert parse_settings(["cu.count=1", "cu.count=2"]) == {"cu.count": 2}
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("cu.cuont=20", "did you mean cu.count?"),
+        ("CU.COUNT=20", "did you mean cu.count?"),
+        ("l2.sz=1MiB", "did you mean l2.size?"),
+        ("mem.capacity=1GiB", "did you mean memory.capacity?"),
+        ("cu.count", "KEY=VALUE"),
+        ("cu.count=", "whole number from 1 to 1024"),
+        ("cu.count=0", "whole number from 1 to 1024"),
+        ("cu.count=-4", "whole number from 1 to 1024"),
+        ("cu.count=2.5", "whole number"),
+        ("cu.count=1,024", "whole number"),
+        ("l1.size=32KB", "did you mean 32KiB?"),
+        ("l2.size=4M", "did you mean 4MiB?"),
+        ("l2.size=1,5MiB", "must be a size"),
+        ("l1.size=32", "from 1KiB to 16MiB"),
+        ("l1.size=1.3KiB", "multiple of 1KiB"),
+        ("l1.line_size=96", "power of two"),
+        ("lds.size=128KiB", "from 1KiB to 64KiB"),
+        ("memory.integrated=maybe", "true or false"),
+        ("target=gfx942", "choose the GPU gfx942"),
+        ("name=two\nlines", "one line"),
+    ],
+)
+def test_bad_setting(assignment, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        parse_settings([assignment])
+
+
+@pytest.mark.parametrize("value", [True, None, [20], float("nan"), float("inf"), 2.5])
+def test_a_count_from_python_must_be_a_whole_number(value):
+    with pytest.raises(UsageError, match="whole number"):
+        load_gpu("mi210", {"cu.count": value})
+
+
+@given(key=strategies.sampled_from(list(PARAMETERS)), text=strategies.text())
+@settings(derandomize=True, deadline=None, database=None)
+def test_any_text_is_taken_or_refused(key, text):
+    with suppress(UsageError):
+        assert list(parse_settings([f"{key}={text}"])) == [key]
+
+
+@pytest.mark.parametrize(
+    ("name", "suggestion"),
+    [("mi3000x", "mi300x"), ("radeon7", "radeon-vii"), ("gfx90A0", "gfx90a")],
+)
+def test_unknown_gpu(name, suggestion):
+    with pytest.raises(UsageError, match=rf"did you mean {suggestion}\?"):
+        load_gpu(name)
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_a_written_gpu_reads_back(name, gpu_file):
+    gpu = load_gpu(name, {"l2.size": "1.5MiB", "name": 'a "quoted" \\ name 👩\u200d🔬'})
+    assert load_gpu(gpu_file(to_toml(gpu))) == gpu
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_changes_its_targets_preset(encoding, newline, gpu_file):
+    path = gpu_file(SMALL.replace("\n", newline).encode(encoding))
+    gpu = load_gpu(path, {"cu.count": 30})
+    assert (gpu.name, gpu.cu.count, gpu.l2.size) == ("Zoë's\u00a0GPU", 30, 2_097_152)
+    assert gpu.pci.device_id == 0x738C
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no target"),
+        ('target = "gfx9042"', "did you mean gfx942?"),
+        ('target = "gfx900"\n[cu]\ncont = 4', "did you mean cu.count?"),
+        ('target = "gfx900"\ncu.count = 4\n"cu.count" = 5', "cu.count is given twice"),
+        ('target = "gfx900"\nl2.size = 4MiB', "line 2, column 12): 'l2.size = 4MiB'"),
+        ('target =\u00a0"gfx900"', r"""'target =\xa0"gfx900"'"""),
+        (SMALL.encode("latin-1"), "not UTF-8"),
+        pytest.param("#" * 2_000_000, "too large", id="huge"),
+    ],
+)
+def test_bad_file(content, message, gpu_file):
+    path = gpu_file(content)
+    with pytest.raises(UsageError, match=re.escape(message)) as refusal:
+        load_gpu(path)
+    assert str(refusal.value).startswith(f"{path}: ")
+
+
+def test_missing_file(tmp_path):
+    with pytest.raises(UsageError, match=r"absent\.toml: No such file"):
+        load_gpu(tmp_path / "absent.toml")
+
+
+def test_the_manual_names_every_parameter():
+    manual = (REPOSITORY / "docs" / "gpus.md").read_text()
+    assert [key for key in PARAMETERS if f"`{key}`" not in manual] == []
