@@ -71,6 +71,8 @@ class Dispatcher:
         self._events = events
         self._numbers = count()
         self._running: dict[Execution, Dispatch] = {}
+        # These ended within `start`, and the interrupts that they sent are yet to be collected.
+        self._brief: dict[Execution, Dispatch] = {}
         self._next_report = 0.0
         self._resident_groups = lru_cache(maxsize=1024)(self._count_resident_groups)
 
@@ -86,6 +88,7 @@ class Dispatcher:
         number = None if kernel.belongs_to_runtime else next(self._numbers)
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
         if execution.done:
+            self._brief[execution] = dispatch
             self._end(dispatch)
         else:
             self._running[execution] = dispatch
@@ -95,13 +98,13 @@ class Dispatcher:
         """Take in what running kernels have to say, and return whether there was anything."""
         notices = self._executor.notices()
         for notice in notices:
-            dispatch = self._running.get(notice.execution)
-            if dispatch is None:
-                continue
+            execution = notice.execution
             if isinstance(notice, Interrupt):
-                dispatch.origin.process.listener.interrupt(notice.payload)
-            else:
-                self._end(self._running.pop(notice.execution))
+                if sender := self._running.get(execution) or self._brief.get(execution):
+                    sender.origin.process.listener.interrupt(notice.payload)
+            elif dispatch := self._running.pop(execution, None):
+                self._end(dispatch)
+        self._brief.clear()
         if self._running and (now := time.monotonic()) >= self._next_report:
             self._next_report = now + _SECONDS_BETWEEN_REPORTS
             self._events.publish(KernelsRunning(list(self._running.values())))

@@ -56,33 +56,13 @@ class Machine:
         """Some queue waits for a write to memory, which only polling will notice."""
         return any(queue.waiting for queue in self._queues)
 
-    def create_aql_queue(
-        self,
-        process: Process,
-        gpu: int,
-        *,
-        ring: int,
-        ring_size: int,
-        read_pointer: int,
-        write_pointer: int,
-    ) -> AqlQueue:
-        layout = Ring(ring, ring_size, read_pointer, write_pointer)
-        queue = AqlQueue(process, gpu, layout, self._dispatcher, self.clock)
+    def create_aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
+        queue = AqlQueue(process, gpu, ring, self._dispatcher, self.clock)
         self._queues.append(queue)
         return queue
 
-    def create_sdma_queue(
-        self,
-        process: Process,
-        gpu: int,
-        *,
-        ring: int,
-        ring_size: int,
-        read_pointer: int,
-        write_pointer: int,
-    ) -> SdmaQueue:
-        layout = Ring(ring, ring_size, read_pointer, write_pointer)
-        queue = SdmaQueue(process, gpu, layout, self.clock)
+    def create_sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
+        queue = SdmaQueue(process, gpu, ring, self.clock)
         self._queues.append(queue)
         return queue
 

@@ -10,7 +10,7 @@ from wavetank.device.events import KernelEnded
 from wavetank.device.failures import Failure
 from wavetank.device.machine import Machine
 from wavetank.device.process import Process
-from wavetank.device.queue import Queue
+from wavetank.device.queue import Queue, Ring
 from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.gpu.memory import Memory
 
@@ -35,6 +35,12 @@ class Launcher:
         self._shared.queue.group_segment_aperture_base_hi = LDS_APERTURE >> 32
         self._shared.queue.private_segment_aperture_base_hi = SCRATCH_APERTURE >> 32
         self.queue_address = self._block.address + _Shared.queue.offset
+        self._ring = Ring(
+            address=self._block.address,
+            size=PACKET_SIZE,
+            read_pointer=self.queue_address + AmdQueue.read_dispatch_id.offset,
+            write_pointer=self.queue_address + AmdQueue.write_dispatch_id.offset,
+        )
         self._outcome: Dispatch | Failure | None = None
         self._readable = select.poll()
         self._readable.register(machine, select.POLLIN)
@@ -46,14 +52,7 @@ class Launcher:
         shared.packet = packet
         shared.queue.read_dispatch_id = shared.queue.write_dispatch_id
         shared.queue.write_dispatch_id += 1
-        queue = self._machine.create_aql_queue(
-            self._process,
-            0,
-            ring=self._block.address,
-            ring_size=PACKET_SIZE,
-            read_pointer=self.queue_address + AmdQueue.read_dispatch_id.offset,
-            write_pointer=self.queue_address + AmdQueue.write_dispatch_id.offset,
-        )
+        queue = self._machine.create_aql_queue(self._process, 0, self._ring)
         try:
             outcome = self._wait()
         finally:
