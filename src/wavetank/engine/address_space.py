@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from wavetank.engine.backing import Backing, LocalMemory, RemoteMemory
@@ -142,7 +141,7 @@ class AddressSpace:
             destination, source, size = destination + step, source + step, size - step
 
     def compare_and_swap(self, address: int, size: int, expected: int, desired: int) -> int:
-        """Atomically replace 4 or 8 aligned bytes if they hold `expected`. Return what they held."""
+        """Atomically replace 4 or 8 aligned bytes that hold `expected`. Return what they held."""
         backing, room = self._reach(address, write=True)
         if room < size or address % size:
             raise BadAddress(address, write=True)

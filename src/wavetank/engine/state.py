@@ -8,8 +8,9 @@ from wavetank.isa.targets import WAVE_SIZE
 #: The descriptor of a region that is mapped in this process.
 LOCAL = -1
 
-#: Operand codes 0 to 127, room for a tuple that runs over their end, SCC, and a pair of zeros.
-SCC_REGISTER, ZERO_REGISTER, _SCALAR_FILE = 144, 146, 160
+#: Operand codes 0 to 127, room for a tuple that runs over their end, SCC, a pair of zeros, and a
+#: register that nothing reads.
+SCC_REGISTER, ZERO_REGISTER, UNUSED_REGISTER, _SCALAR_FILE = 144, 146, 148, 160
 
 #: v0 to v255, a0 to a255, and room for a tuple that runs over their end.
 VECTOR_FILE = 2 * 256 + 32
@@ -132,8 +133,7 @@ class Plan(Structure):
         ("groups", c_uint32 * 3),
         ("group_count", c_uint64),
         ("sgprs", c_uint32 * PRESET_SGPRS),
-        # The registers for the group's ids and its information word. The last preset SGPR stands
-        # in for those that the kernel does not ask for.
+        # The registers for the group's ids and its information word.
         ("id_sgprs", c_uint32 * 3),
         ("info_sgpr", c_uint32),
         ("flat_scratch", c_uint64),
@@ -186,6 +186,7 @@ class Routines(Structure):
         # In Python.
         ("decode", c_void_p),
         ("open_window", c_void_p),
+        ("refresh_code", c_void_p),
         ("swap_remote", c_void_p),
         ("interrupt", c_void_p),
     )
@@ -209,6 +210,8 @@ class Transfer(Structure):
         ("addresses", c_uint64 * WAVE_SIZE),
         ("lengths", c_uint32 * WAVE_SIZE),
         ("lanes", c_uint64),
+        # The number in the wave of this access's lane 0.
+        ("first_lane", c_uint64),
         ("size", c_uint64),
         ("pitch", c_uint64),
         ("write", c_uint32),

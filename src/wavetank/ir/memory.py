@@ -5,7 +5,7 @@ from typing import Any
 
 from wavetank.ir.function import current
 from wavetank.ir.operations import effect, intrinsic
-from wavetank.ir.types import Kind, Type, pointer
+from wavetank.ir.types import Kind, Type, boolean, pointer
 from wavetank.ir.values import Operand, Value, constant, emit, value_of
 
 
@@ -21,8 +21,9 @@ def _masked_name(operation: str, value: Value, address: Value) -> str:
     return f"masked.{operation}.{value.type.suffix(value.lanes)}.{pointer.suffix(address.lanes)}"
 
 
-def gather(addresses: Value, type: Type, mask: Value) -> Value:
+def gather(addresses: Value, type: Type, mask: Value | None = None) -> Value:
     """Load each lane from its own address. Lanes outside the mask give 0."""
+    mask = constant(1, boolean).broadcast(addresses.lanes) if mask is None else mask
     zero = constant(0, type).broadcast(mask.lanes)
     name = _masked_name("gather", zero, addresses)
     return intrinsic(name, type, mask.lanes, addresses, mask, zero)

@@ -183,6 +183,10 @@ class Wave(ABC):
         """Interrupt the host."""
 
     @abstractmethod
+    def refresh_code(self) -> None:
+        """Take note of instructions that have changed in memory, from the next jump on."""
+
+    @abstractmethod
     def fence(self) -> None:
         """Make this wave's stores visible everywhere before its next load."""
 

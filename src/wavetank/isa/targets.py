@@ -23,6 +23,10 @@ class Target:
     argument_preload: bool = False
     #: With SRAM ECC a 16-bit load overwrites its whole register.
     sram_ecc: bool = False
+    #: An atomic f32 addition in memory keeps denormals.
+    atomic_denormals: bool = False
+    #: The shader engines are spread over several dies, which XCC_ID numbers.
+    several_dies: bool = False
 
 
 _GFX908 = Target("gfx908", (9, 0, 8), accumulators=True, sram_ecc=True)
@@ -43,6 +47,13 @@ TARGETS: dict[str, Target] = {
         Target("gfx906", (9, 0, 6), sram_ecc=True),
         _GFX908,
         _GFX90A,
-        replace(_GFX90A, name="gfx942", version=(9, 4, 2), architected_scratch=True),
+        replace(
+            _GFX90A,
+            name="gfx942",
+            version=(9, 4, 2),
+            architected_scratch=True,
+            atomic_denormals=True,
+            several_dies=True,
+        ),
     )
 }

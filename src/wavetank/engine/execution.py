@@ -1,0 +1,105 @@
+"""A launch that has been submitted, and the memory that its waves live in."""
+
+import mmap
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wavetank.engine.faults import Fault
+from wavetank.engine.launch import Launch
+from wavetank.engine.native import sparse_memory
+from wavetank.engine.program import Program
+from wavetank.engine.state import Dispatch
+
+#: An arena is kept for another launch unless waves were spread over more of it than this.
+_REUSE_LIMIT = 64 << 20
+_SMALLEST_ARENA = 64 << 20
+_KEPT_ARENAS = 4
+
+
+class Slice(NamedTuple):
+    """What one thread did in one visit to a launch."""
+
+    out_of_budget: bool
+    fault: Fault | None
+    wave_instructions: int
+    groups_finished: int
+    longest_wave: int
+
+
+class Execution:
+    """Its counts grow while it runs, and are final once it is `done`."""
+
+    def __init__(self, launch: Launch, program: Program) -> None:
+        self.launch = launch
+        self.done = False
+        self.fault: Fault | None = None
+        self.wave_instructions = 0
+        self.groups_finished = 0
+        #: The longest time that a wave took, in instructions.
+        self.longest_wave = 0
+        self.program = program
+        self.dispatch = Dispatch()
+        self.arena: mmap.mmap | None = None
+        #: How many threads are in it, and whether one more might find work.
+        self.workers, self.has_work = 0, True
+        self._began = self._ended = time.perf_counter()
+
+    @property
+    def group_count(self) -> int:
+        return int(self.dispatch.plan.group_count)
+
+    @property
+    def host_seconds(self) -> float:
+        return (self._ended if self.done else time.perf_counter()) - self._began
+
+    @property
+    def is_over(self) -> bool:
+        """Whether no wave runs, and none will again."""
+        return not self.workers and (
+            bool(self.dispatch.stopped) or self.groups_finished == self.group_count
+        )
+
+    def add(self, slice: Slice) -> None:
+        self.fault = self.fault or slice.fault
+        self.wave_instructions += slice.wave_instructions
+        self.groups_finished += slice.groups_finished
+        self.longest_wave = max(self.longest_wave, slice.longest_wave)
+
+    def conclude(self) -> None:
+        self._ended = time.perf_counter()
+        self.done = True
+
+
+@dataclass(frozen=True)
+class Finished:
+    execution: Execution
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """A wave's s_sendmsg to the host."""
+
+    execution: Execution
+    payload: int
+
+
+Notice = Finished | Interrupt
+
+
+class Arenas:
+    """Sparse memory for work-groups. Fresh pages would cost more than a small kernel does."""
+
+    def __init__(self) -> None:
+        self._free: list[mmap.mmap] = []
+
+    def take(self, size: int) -> mmap.mmap:
+        for arena in reversed(self._free):
+            if len(arena) >= size:
+                self._free.remove(arena)
+                return arena
+        return sparse_memory(max(size, _SMALLEST_ARENA))
+
+    def give_back(self, arena: mmap.mmap, used: int) -> None:
+        if used <= _REUSE_LIMIT:
+            self._free = [*self._free[1 - _KEPT_ARENAS :], arena]

@@ -1,0 +1,168 @@
+"""Runs launches on a pool of threads, several at a time."""
+
+import contextlib
+import os
+import threading
+from collections import deque
+from weakref import WeakKeyDictionary
+
+from wavetank.engine.address_space import AddressSpace, BadAddress
+from wavetank.engine.execution import Arenas, Execution, Finished, Interrupt, Notice
+from wavetank.engine.faults import Fault, FaultKind
+from wavetank.engine.launch import Launch
+from wavetank.engine.native import address_of
+from wavetank.engine.plan import fill_plan, first_accumulator
+from wavetank.engine.program import Program
+from wavetank.engine.routines.scheduler import MAX_BATCH
+from wavetank.engine.worker import Worker
+
+__all__ = ["Execution", "Executor", "Finished", "Interrupt"]
+
+#: Waking a thread takes about as long as this many instructions, so the caller runs them itself.
+_INLINE_BUDGET = 20_000
+_INLINE_WAVES = 256
+#: Instructions after which a thread looks at the other launches, and counts are brought up to date.
+_SLICE = 2_000_000
+
+
+class Executor:
+    """Call its methods from one thread."""
+
+    def __init__(self, threads: int) -> None:
+        self._thread_count = threads
+        self._threads: list[threading.Thread] = []
+        self._inline: Worker | None = None
+        self._programs: WeakKeyDictionary[AddressSpace, dict[tuple[str, int], Program]]
+        self._programs = WeakKeyDictionary()
+        self._notices: deque[Notice] = deque()
+        self._event = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        # Guards what follows, and the counts of each execution.
+        self._changed = threading.Condition()
+        self._running: deque[Execution] = deque()
+        self._arenas = Arenas()
+        self._closed = False
+
+    def fileno(self) -> int:
+        """Readable when there are notices."""
+        return self._event
+
+    def notices(self) -> list[Notice]:
+        with contextlib.suppress(BlockingIOError):
+            os.eventfd_read(self._event)
+        return [self._notices.popleft() for _ in range(len(self._notices))]
+
+    def submit(self, launch: Launch) -> Execution:
+        """Begin a launch. A `Finished` notice follows, unless it is `done` on return."""
+        inline = self._inline = self._inline or Worker(self._notify)
+        execution = self._prepare(launch)
+        small = execution.group_count * launch.waves_per_group <= _INLINE_WAVES
+        if small and not execution.is_over:
+            execution.add(inline.run(execution, _INLINE_BUDGET))
+        with self._changed:
+            if execution.is_over:
+                self._retire(execution)
+            else:
+                self._start_threads()
+                self._running.append(execution)
+                self._changed.notify(execution.group_count)
+        return execution
+
+    def cancel(self, execution: Execution) -> None:
+        """Stop a launch soon. A `Finished` notice follows, unless it was `done` before."""
+        with self._changed:
+            execution.dispatch.stopped = 1
+            self._finish_if_over(execution)
+
+    def wait(self, execution: Execution) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: execution.done)
+
+    def close(self) -> None:
+        with self._changed:
+            if self._closed:
+                return
+            self._closed = True
+            for execution in list(self._running):
+                self.cancel(execution)
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+        os.close(self._event)
+
+    def _prepare(self, launch: Launch) -> Execution:
+        execution = Execution(launch, self._program(launch))
+        plan = execution.dispatch.plan
+        try:
+            fill_plan(plan, launch)
+        except BadAddress as error:
+            execution.fault = Fault(
+                FaultKind.MEMORY, (0, 0, 0), 0, None, plan.entry, "", error.address
+            )
+            execution.dispatch.stopped = 1
+        plan.program, plan.workers = execution.program.id, self._thread_count
+        # Each thread may start a whole batch just before the GPU would be full.
+        groups = plan.resident_groups + (self._thread_count + 1) * (MAX_BATCH + 2)
+        with self._changed:
+            execution.arena = self._arenas.take(min(groups, plan.group_count) * plan.group_stride)
+        plan.arena = address_of(execution.arena)
+        return execution
+
+    def _program(self, launch: Launch) -> Program:
+        programs = self._programs.setdefault(launch.space, {})
+        key = launch.target.name, first_accumulator(launch)
+        if key not in programs:
+            programs[key] = Program(launch.target, key[1])
+        programs[key].refresh(launch.space)
+        return programs[key]
+
+    def _start_threads(self) -> None:
+        while len(self._threads) < self._thread_count:
+            worker = Worker(self._notify)
+            self._threads.append(threading.Thread(target=self._serve, args=[worker], daemon=True))
+            self._threads[-1].start()
+
+    def _serve(self, worker: Worker) -> None:
+        while self._serve_slice(worker):
+            pass
+
+    def _serve_slice(self, worker: Worker) -> bool:
+        with self._changed:
+            while (execution := self._next_with_work()) is None:
+                if self._closed:
+                    return False
+                self._changed.wait()
+            execution.workers += 1
+        result = worker.run(execution, _SLICE)
+        with self._changed:
+            execution.workers -= 1
+            execution.add(result)
+            execution.has_work = result.out_of_budget or not execution.workers
+            self._finish_if_over(execution)
+            if execution.has_work and execution.dispatch.parked_count > 1:
+                self._changed.notify_all()
+        return True
+
+    def _next_with_work(self) -> Execution | None:
+        for _ in range(len(self._running)):
+            self._running.rotate(-1)
+            execution = self._running[-1]
+            if execution.has_work and not execution.dispatch.stopped:
+                return execution
+        return None
+
+    def _finish_if_over(self, execution: Execution) -> None:
+        if execution.is_over and not execution.done:
+            self._running.remove(execution)
+            self._retire(execution)
+            self._changed.notify_all()
+            self._notify(Finished(execution))
+
+    def _retire(self, execution: Execution) -> None:
+        if execution.arena is not None:
+            self._arenas.give_back(execution.arena, execution.dispatch.arena_used)
+            execution.arena = None
+        execution.conclude()
+
+    def _notify(self, notice: Notice) -> None:
+        self._notices.append(notice)
+        os.eventfd_write(self._event, 1)

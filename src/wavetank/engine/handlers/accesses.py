@@ -1,0 +1,218 @@
+"""A handler's accesses to memory, each checked, from the fastest way to the most general.
+
+1. The lanes' bytes follow each other in the region that the instruction used last: one vector.
+2. The lanes all load from one address there: one scalar.
+3. The lanes are anywhere in that region: a gather, or a loop.
+4. A routine looks up every lane's region, and remembers it or faults.
+"""
+
+from collections.abc import Callable, Sequence
+
+from wavetank.engine.handlers.frame import Frame
+from wavetank.engine.state import NO_LANE, Region
+from wavetank.ir.control import block, each_set_bit, loop, when
+from wavetank.ir.memory import Variable, View, compare_exchange, load, masked_store, store
+from wavetank.ir.operations import (
+    deinterleave,
+    every_lane,
+    interleave,
+    mask_bits,
+    maximum,
+    shuffle,
+)
+from wavetank.ir.types import boolean, pointer, u32, u64
+from wavetank.ir.values import Value, constant, select, value_of, vector
+from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
+from wavetank.isa.machine import Access, Space
+
+
+class LaneAccess:
+    """One access by the lanes from `first` on that `mask` has."""
+
+    def __init__(self, frame: Frame, first: Value, mask: Value, access: Access, write: bool):
+        self._frame, self._first, self._access, self._write = frame, first, access, write
+        self._width, self._size = mask.lanes, access.size
+        self._mask = mask if access.length is None else mask & (access.length != 0)
+        self._addresses = access.address.broadcast(self._width)
+        self._element = u32.resized(min(8 * access.size, 32))
+        self._count = -(-access.size // 4)
+        self._transfer = frame.worker.part("transfer")
+        self._local = access.space is Space.LDS
+
+        region = self._region()
+        self._host = region.host
+        self._room = region.size.to(self._addresses.type)
+        self._offsets = self._addresses if self._local else self._addresses - region.start
+        self._base = self._offsets[0]
+        self._plain = self._is_plain()
+
+    def load(self) -> list[Value]:
+        results = [Variable(constant(0, u32).broadcast(self._width)) for _ in range(self._count)]
+
+        def settle(elements: Sequence[Value]) -> None:
+            for result, element in zip(results, elements, strict=True):
+                result.set(element.to(u32))
+
+        with block() as done:
+            with when(self._is_consecutive(), likely=True):
+                settle(self._unpack(self._host + self._base))
+                done.leave()
+            if self._width > 1:
+                with when(self._is_uniform()):
+                    place = self._host + self._base
+                    settle([load(place + 4 * i, self._element) for i in range(self._count)])
+                    done.leave()
+            data = self._transfer.address_of("data")
+            store(data, constant(0, self._element).broadcast(self._width * self._count))
+            self._move_each_lane()
+            settle(self._unpack(data))
+        if self._access.length is None:
+            return [result.get() for result in results]
+        return [select(self._mask, result.get(), 0) for result in results]
+
+    def store(self, dwords: Sequence[Value]) -> None:
+        packed = interleave([dword.bits.to(self._element) for dword in dwords])
+        with block() as done:
+            with when(self._is_consecutive(), likely=True):
+                mask = shuffle(self._mask, (i // self._count for i in range(packed.lanes)))
+                masked_store(self._host + self._base, packed, mask)
+                done.leave()
+            store(self._transfer.address_of("data"), packed)
+            self._move_each_lane()
+
+    def update(self, operation: Callable[..., Value], operands: Sequence[Value]) -> Value:
+        type = u32.resized(8 * self._size)
+        olds = self._transfer.address_of("data")
+        store(olds, constant(0, type).broadcast(self._width))
+        mask = self._mask & self._inside() if self._local else self._mask
+        with each_set_bit(mask_bits(mask)) as lane:
+            arguments = [operand[lane] for operand in operands]
+
+            def change(old: Value) -> Value:
+                return operation(old, *arguments).bits
+
+            place = self._host + self._offsets[lane]
+            if self._local:
+                # One thread at a time runs a work-group.
+                old = load(place, type)
+                store(place, change(old))
+            else:
+                old = self._update_atomically(lane, place, change)
+            store(olds + lane * self._size, old)
+        return load(olds, type, self._width)
+
+    def _region(self) -> View:
+        wave, space = self._frame.wave, self._access.space
+        if space is Space.LDS:
+            return wave.part("lds")
+        cached = self._frame.cached_region(write=self._write)
+        if space is Space.GLOBAL:
+            return cached
+        name, start = ("lds", LDS_APERTURE) if space is Space.FLAT else ("scratch", SCRATCH_BASE)
+        own = self._addresses[0] >= start
+        return View(Region, select(own, wave.address_of(name), cached.address))
+
+    def _is_plain(self) -> Value:
+        """Whether every lane has all of its bytes, one after the other."""
+        plain = constant(1, boolean)
+        if (length := self._access.length) is not None:
+            plain &= self._holds(length == self._size)
+        if (pitch := self._access.pitch) is not None:
+            within_dword = (self._addresses.to(u32) & 3) + self._size <= 4
+            plain &= (pitch == 4) | self._holds(within_dword)
+        return plain
+
+    def _holds(self, condition: Value) -> Value:
+        return every_lane(condition | ~self._mask)
+
+    def _fits(self, offset: Value, size: int) -> Value:
+        return offset < maximum(self._room, size - 1) - (size - 1)
+
+    def _inside(self) -> Value:
+        return self._fits(self._offsets, self._size)
+
+    def _is_consecutive(self) -> Value:
+        steps = vector(range(0, self._width * self._size, self._size), self._offsets.type)
+        in_order = self._holds(self._offsets - steps == self._base)
+        return in_order & self._fits(self._base, self._width * self._size) & self._plain
+
+    def _is_uniform(self) -> Value:
+        same = self._holds(self._offsets == self._base)
+        return same & self._fits(self._base, self._size) & self._plain
+
+    def _unpack(self, address: Value) -> list[Value]:
+        return deinterleave(load(address, self._element, self._width * self._count), self._count)
+
+    def _move_each_lane(self) -> None:
+        """Copy each lane's bytes between memory and the transfer's data."""
+        if self._local:
+            self._move_within_region(self._mask & self._inside())
+            return
+        with block() as done:
+            with when(self._holds(self._inside()) & self._plain, likely=True):
+                self._move_within_region(self._mask)
+                done.leave()
+            self._move_anywhere()
+
+    def _move_within_region(self, mask: Value) -> None:
+        type, offsets = self._offsets.type, self._transfer.address_of("addresses")
+        store(offsets, self._offsets)
+        with each_set_bit(mask_bits(mask)) as lane:
+            memory = self._host + load(offsets + lane * type.size, type)
+            data = self._transfer.address_of("data") + lane * self._size
+            source, destination = (data, memory) if self._write else (memory, data)
+            store(destination, load(source, self._element, self._count))
+
+    def _move_anywhere(self) -> None:
+        transfer, access = self._transfer, self._access
+        length = value_of(self._size if access.length is None else access.length, u32)
+        store(transfer.address_of("addresses"), self._addresses)
+        store(transfer.address_of("lengths"), length.broadcast(self._width))
+        transfer.lanes, transfer.first_lane = mask_bits(self._mask), self._first
+        transfer.size = self._size
+        transfer.pitch = 4 if access.pitch is None else access.pitch
+        transfer.write = self._write
+        transfer.flat = access.space is Space.FLAT
+        cached = self._frame.cached_region(write=self._write).address
+        moved = self._frame.call("transfer", u32, self._frame.wave.address, cached)
+        with when(moved == 0, likely=False):
+            self._fail(self._frame.worker.part("fault").lane.to(u64))
+
+    def _update_atomically(
+        self, lane: Value, guess: Value, change: Callable[[Value], Value]
+    ) -> Value:
+        frame, type = self._frame, u32.resized(8 * self._size)
+        address, size = self._addresses[lane], constant(self._size, u64)
+        place = Variable(guess)
+        known = self._fits(self._offsets[lane], self._size) & (address % self._size == 0)
+        with when(~known, likely=False):
+            cached = frame.cached_region(write=True).address
+            flat = constant(self._access.space is Space.FLAT, u32)
+            self._transfer.first_lane = self._first + lane
+            place.set(
+                frame.call("resolve", pointer, frame.wave.address, cached, address, size, flat)
+            )
+            self._fail_if_faulted(lane)
+        local = place.get() != 0
+        old = Variable(constant(0, type))
+        with when(local, likely=True):
+            old.set(load(place.get(), type))
+        with loop() as attempts:
+            expected = old.get()
+            desired = change(expected)
+            with when(local, likely=True):
+                old.set(compare_exchange(place.get(), expected, desired))
+            with when(~local, likely=False):
+                values = expected.to(u64), desired.to(u64)
+                old.set(frame.call("swap_remote", u64, address, size, *values).to(type))
+                self._fail_if_faulted(lane)
+            attempts.leave_if(old.get() == expected)
+        return old.get()
+
+    def _fail_if_faulted(self, lane: Value) -> None:
+        with when(self._frame.worker.part("fault").kind != 0, likely=False):
+            self._fail(lane)
+
+    def _fail(self, lane: Value) -> None:
+        self._frame.worker.part("fault").lane = self._first + lane if self._width > 1 else NO_LANE
+        self._frame.fail()

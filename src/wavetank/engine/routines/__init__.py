@@ -1,0 +1,1 @@
+"""The compiled code around the handlers: the scheduler, and what handlers call out to."""

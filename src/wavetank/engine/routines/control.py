@@ -1,0 +1,50 @@
+"""The routines that find the record for an address, and have it filled in."""
+
+import functools
+
+from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
+from wavetank.engine.handlers.frame import PARAMETERS, RESULT, Frame
+from wavetank.engine.native import load_function
+from wavetank.engine.state import CACHED_WINDOWS, Dispatch, WaveState, WorkerState
+from wavetank.ir.control import build, call, give, when
+from wavetank.ir.memory import View
+from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.values import Value
+from wavetank.isa.mode import DECODING_BITS
+
+#: The hardware's program counter has 48 bits, of which the lowest two are 0.
+_PC_MASK = (1 << 48) - 4
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+def _undecoded(wave: Value, record: Value, count: Value, undecoded: Value) -> None:
+    frame = Frame(wave, record, count, undecoded)
+    with when(frame.call("decode", u32, record, frame.pc, frame.wave.mode & DECODING_BITS) == 0):
+        frame.fail()
+    frame.run(record, executed=0)
+
+
+def _locate(wave_address: Value, pc: Value) -> None:
+    wave = View(WaveState, wave_address)
+    worker = View(WorkerState, wave.worker)
+    program = View(Dispatch, worker.dispatch).part("plan").program
+    pc, mode = pc & _PC_MASK, wave.mode & DECODING_BITS
+    key = pc >> WINDOW_BITS << 32 | mode.to(u64)
+    window = worker.part("windows", ((key + program) * _GOLDEN_RATIO >> 56) % CACHED_WINDOWS)
+    with when((window.key != key) | (window.program != program), likely=False):
+        window.record_origin = call(worker.part("routines").open_window, u64, pc, mode)
+        window.key, window.program = key, program
+    wave.record_origin = window.record_origin
+    give((window.record_origin + pc * RECORD_BYTES_PER_CODE_BYTE).to(pointer))
+
+
+@functools.cache
+def undecoded_routine() -> int:
+    """The handler of a record that is still zero. It has Python decode, and then runs it."""
+    return load_function(build(_undecoded, RESULT, PARAMETERS))
+
+
+@functools.cache
+def locate_routine() -> int:
+    """Takes a wave and an address. Moves the wave to that window, and returns the record."""
+    return load_function(build(_locate, pointer, [pointer, u64]))

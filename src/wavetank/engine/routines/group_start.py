@@ -1,0 +1,103 @@
+"""Sets up a work-group's waves as the hardware's dispatcher does."""
+
+from wavetank.engine.geometry import LDS_OFFSET, SCRATCH_OFFSET, VGPRS_OFFSET, WAVES_OFFSET
+from wavetank.engine.state import (
+    LOCAL,
+    PRESET_SGPRS,
+    ROW_SIZE,
+    SCC_REGISTER,
+    ZERO_REGISTER,
+    Status,
+    WaveState,
+)
+from wavetank.ir.control import block, call, counting, when
+from wavetank.ir.memory import View, load, store
+from wavetank.ir.operations import minimum
+from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.values import Value, constant, select, vector
+from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
+from wavetank.isa.operands import EXEC, FLAT_SCRATCH
+from wavetank.isa.targets import WAVE_SIZE
+
+_CHUNK = 16
+_PACKED_ID_BITS = 10
+_FIRST_WAVE_FLAG = 1 << 31
+#: Enough for multiplying by a reciprocal to be exact, with both numbers at most 1,024.
+_RECIPROCAL_BITS = 20
+
+
+def wave_of(group: View, plan: View, index: Value) -> View:
+    return View(WaveState, group.address + (WAVES_OFFSET + index.to(u64) * plan.wave_stride))
+
+
+def start_group(worker: View, plan: View, group: View, index: Value) -> None:
+    ids = _coordinates(plan, index)
+    sizes = [
+        minimum(plan.element("group", axis), plan.element("grid", axis) - first_item)
+        for axis, first_item in enumerate(id * plan.element("group", a) for a, id in enumerate(ids))
+    ]
+    items = sizes[0] * sizes[1] * sizes[2]
+    waves = (items + WAVE_SIZE - 1) // WAVE_SIZE
+    group.waves = group.live_waves = waves
+    group.waves_at_barrier = 0
+    with counting(waves) as number:
+        wave = wave_of(group, plan, number)
+        wave.worker, wave.group_index, wave.index = worker.address, index, number
+        _reset(wave, plan)
+        _set_region(wave.part("lds"), LDS_APERTURE, plan.lds_size, group.address + LDS_OFFSET)
+        scratch = wave.address + SCRATCH_OFFSET
+        _set_region(wave.part("scratch"), SCRATCH_BASE, plan.scratch_size, scratch)
+        info = waves | select(number == 0, constant(_FIRST_WAVE_FLAG, u32), 0)
+        _set_sgprs(wave, plan, ids, info, minimum(items - number * WAVE_SIZE, WAVE_SIZE))
+        _set_item_ids(wave, plan, number * WAVE_SIZE, sizes)
+        wave.record = call(worker.part("routines").locate, pointer, wave.address, plan.entry)
+
+
+def _coordinates(plan: View, index: Value) -> list[Value]:
+    across, down = (plan.element("groups", axis).to(u64) for axis in range(2))
+    row = index // across
+    return [id.to(u32) for id in (index % across, row % down, row // down)]
+
+
+def _reset(wave: View, plan: View) -> None:
+    wave.status, wave.mode, wave.lds_size = Status.READY, plan.mode, plan.lds_size
+    wave.instructions = wave.stalled_cycles = 0
+    wave.trap_status = wave.sync_round = wave.repeated_polls = 0
+
+
+def _set_region(region: View, start: int, size: Value, host: Value) -> None:
+    region.start, region.size, region.host, region.descriptor = start, size, host, LOCAL
+
+
+def _set_sgprs(wave: View, plan: View, ids: list[Value], info: Value, lanes: Value) -> None:
+    store(wave.address_of("sgprs"), load(plan.address_of("sgprs"), u32, PRESET_SGPRS))
+    for axis, id in enumerate(ids):
+        wave.set_element("sgprs", plan.element("id_sgprs", axis), id)
+    wave.set_element("sgprs", plan.info_sgpr, info)
+    pairs = {
+        EXEC.slot: constant(-1, u64) >> WAVE_SIZE - lanes,
+        FLAT_SCRATCH.slot: plan.flat_scratch,
+        SCC_REGISTER: constant(0, u64),
+        ZERO_REGISTER: constant(0, u64),
+    }
+    for number, value in pairs.items():
+        store(wave.address_of("sgprs", number), value)
+
+
+def _set_item_ids(wave: View, plan: View, first_item: Value, sizes: list[Value]) -> None:
+    reciprocals = [constant(1 << _RECIPROCAL_BITS, u32) // size + 1 for size in sizes[:2]]
+    dimensions, packed = plan.id_dimensions, plan.packed_ids != 0
+    with counting(WAVE_SIZE, _CHUNK) as first, block() as chunk:
+        v0 = wave.address + (VGPRS_OFFSET + first * u32.size)
+        item = vector(range(_CHUNK), u32) + (first_item + first.to(u32))
+        row = item * reciprocals[0] >> _RECIPROCAL_BITS
+        x = item - row * sizes[0]
+        store(v0, x)
+        chunk.leave_if(dimensions == 1)
+        plane = row * reciprocals[1] >> _RECIPROCAL_BITS
+        y, z = row - plane * sizes[1], select(dimensions > 2, plane, 0)
+        with when(packed):
+            store(v0, x | y << _PACKED_ID_BITS | z << 2 * _PACKED_ID_BITS)
+            chunk.leave()
+        store(v0 + ROW_SIZE, y)
+        store(v0 + 2 * ROW_SIZE, z)

@@ -1,0 +1,210 @@
+"""The routines for accesses outside the region that an instruction used last."""
+
+import functools
+from collections.abc import Callable
+from ctypes import sizeof
+
+from wavetank.engine.native import load_function
+from wavetank.engine.state import (
+    LOCAL,
+    Dispatch,
+    Region,
+    RegionTable,
+    SpaceState,
+    WaveState,
+    WorkerState,
+)
+from wavetank.ir.control import block, build, call, give, loop, when
+from wavetank.ir.memory import Variable, View, load, load_atomic, store
+from wavetank.ir.operations import minimum, trailing_zeros
+from wavetank.ir.types import i64, pointer, u8, u16, u32, u64
+from wavetank.ir.values import Value, constant, select
+from wavetank.isa.apertures import (
+    APERTURE_SIZE,
+    LDS_APERTURE,
+    SCRATCH_APERTURE,
+    SCRATCH_PITCH,
+    scratch_offset,
+)
+from wavetank.isa.operands import FLAT_SCRATCH
+from wavetank.isa.stops import FaultKind
+
+
+class _Finder:
+    """Finds regions for one wave's access, and keeps the last in its instruction's cache."""
+
+    def __init__(self, wave: Value, cached: Value, write: Value, flat: Value) -> None:
+        self.wave = View(WaveState, wave)
+        self.worker = View(WorkerState, self.wave.worker)
+        self._cached = View(Region, cached)
+        self._write, self._flat = write, flat
+
+    def in_aperture(self, address: Value, aperture: int) -> Value:
+        return self._flat & (address - aperture < APERTURE_SIZE)
+
+    def scratch_address(self, address: Value, lane: Value) -> Value:
+        """Where a lane's address in the scratch aperture really is."""
+        base = load(self.wave.address_of("sgprs", FLAT_SCRATCH.slot), u64)
+        return base + scratch_offset(address - SCRATCH_APERTURE, lane)
+
+    def find(self, address: Value, fail: Callable[[FaultKind], None]) -> View:
+        found = Variable(self._cached.address)
+        with block() as search:
+            search.leave_if(_contains(self._cached, address))
+            found.set(self.wave.address_of("scratch"))
+            search.leave_if(_contains(self.wave.part("scratch"), address))
+            found.set(self.wave.address_of("lds"))
+            search.leave_if(self._flat & _contains(self.wave.part("lds"), address))
+            region = self._search_table(address, fail)
+            found.set(region.address)
+            with when(self._write & (region.writable == 0)):
+                fail(FaultKind.READ_ONLY)
+            with when(region.descriptor == LOCAL):
+                store(self._cached.address, load(region.address, u8, sizeof(Region)))
+        return View(Region, found.get())
+
+    def record_fault(self, kind: FaultKind, address: Value) -> None:
+        fault = self.worker.part("fault")
+        fault.kind, fault.address, fault.write = kind, address, self._write
+
+    def _search_table(self, address: Value, fail: Callable[[FaultKind], None]) -> View:
+        space = View(SpaceState, View(Dispatch, self.worker.dispatch).part("plan").space)
+        table = View(RegionTable, load_atomic(space.address_of("table"), pointer))
+        low, high = Variable(constant(0, u64)), Variable(table.count)
+        with loop() as halving:
+            with when(low.get() >= high.get()):
+                fail(FaultKind.MEMORY)
+            middle = (low.get() + high.get()) // 2
+            region = table.part("regions", middle)
+            halving.leave_if(_contains(region, address))
+            below = address < region.start
+            low.set(select(below, low.get(), middle + 1))
+            high.set(select(below, middle, high.get()))
+        return region
+
+
+def _contains(region: View, address: Value) -> Value:
+    return address - region.start < region.size
+
+
+def _copy(destination: Value, source: Value, size: Value) -> None:
+    """Unlike memcpy, this stores each byte once, which matters when other threads use locks."""
+    done = Variable(constant(0, u64))
+    for type in (u64, u32, u16, u8):
+        with loop() as pieces:
+            offset = done.get()
+            pieces.leave_if(size - offset < type.size)
+            store(destination + offset, load(source + offset, type))
+            done.set(offset + type.size)
+
+
+def _move(finder: _Finder, region: View, address: Value, data: Value, size: Value) -> Value:
+    """Copy within one region, and return how many bytes that worked for."""
+    write = finder.worker.part("transfer").write != 0
+    memory = region.host + (address - region.start)
+    moved = Variable(size.signed)
+    with when(region.descriptor == LOCAL):
+        _copy(select(write, memory, data), select(write, data, memory), size)
+    with when(region.descriptor != LOCAL):
+        routines = finder.worker.part("routines")
+        function = select(write, routines.pwrite, routines.pread)
+        moved.set(call(function, i64, region.descriptor, data, size, memory))
+    return moved.get()
+
+
+def _take_run(transfer: View, lanes: Variable, first: Value, may_merge: Value) -> Value:
+    """Remove a lane and those whose bytes follow on from it. Return all their bytes' count.
+
+    That makes one system call of an access to the program's own memory.
+    """
+    start = transfer.element("addresses", first)
+    length, lane = Variable(transfer.element("lengths", first).to(u64)), Variable(first)
+    with loop() as merging:
+        lanes.set(lanes.get() & lanes.get() - 1)
+        lane.set(lane.get() + 1)
+        merging.leave_if(~may_merge | (lanes.get() == 0))
+        merging.leave_if(trailing_zeros(lanes.get()) != lane.get())
+        merging.leave_if(length.get() != (lane.get() - first) * transfer.size)
+        merging.leave_if(transfer.element("addresses", lane.get()) != start + length.get())
+        length.set(length.get() + transfer.element("lengths", lane.get()).to(u64))
+    return length.get()
+
+
+def _move_run(finder: _Finder, lane: Value, start: Value, length: Value, pitch: Value) -> None:
+    transfer = finder.worker.part("transfer")
+    address, done = Variable(start), Variable(constant(0, u64))
+
+    def fail(kind: FaultKind) -> None:
+        finder.record_fault(kind, address.get())
+        finder.worker.part("fault").lane = lane + done.get() // transfer.size
+        give(constant(0, u32))
+
+    with loop() as pieces:
+        here, left = address.get(), length - done.get()
+        pieces.leave_if(left == 0)
+        in_lds = finder.in_aperture(here, LDS_APERTURE)
+        pieces.leave_if(in_lds & ~_contains(finder.wave.part("lds"), here))
+        region = finder.find(here, fail)
+        size = minimum(left, region.start + region.size - here)
+        size = select(pitch == 4, size, minimum(size, 4 - here % 4))
+        data = transfer.address_of("data") + (lane * transfer.size + done.get())
+        moved = _move(finder, region, here, data, size)
+        with when(moved <= 0):
+            fail(FaultKind.MEMORY)
+        address.set(here + moved.bits + pitch - 4)
+        done.set(done.get() + moved.bits)
+
+
+def _transfer(wave: Value, cached: Value) -> None:
+    transfer = View(WorkerState, View(WaveState, wave).worker).part("transfer")
+    finder = _Finder(wave, cached, transfer.write != 0, transfer.flat != 0)
+    lanes = Variable(transfer.lanes)
+    with loop() as runs:
+        runs.leave_if(lanes.get() == 0)
+        lane = trailing_zeros(lanes.get())
+        address = transfer.element("addresses", lane)
+        private = finder.in_aperture(address, SCRATCH_APERTURE)
+        pitch = select(private, constant(SCRATCH_PITCH, u64), transfer.pitch)
+        length = _take_run(transfer, lanes, lane, pitch == 4)
+        own_lane = transfer.first_lane + lane
+        address = select(private, finder.scratch_address(address, own_lane), address)
+        _move_run(finder, lane, address, length, pitch)
+    give(constant(1, u32))
+
+
+def _resolve(wave: Value, cached: Value, address: Value, size: Value, flat: Value) -> None:
+    finder = _Finder(wave, cached, constant(1, u32) != 0, flat != 0)
+    nothing = constant(0, pointer)
+
+    def fail(kind: FaultKind) -> None:
+        finder.record_fault(kind, address)
+        give(nothing)
+
+    with when(address % size != 0):
+        fail(FaultKind.MEMORY)
+    in_lds = finder.in_aperture(address, LDS_APERTURE)
+    with when(in_lds & ~_contains(finder.wave.part("lds"), address)):
+        finder.worker.nowhere = 0
+        give(finder.worker.address_of("nowhere"))
+    private = finder.in_aperture(address, SCRATCH_APERTURE) & (size == 4)
+    lane = finder.worker.part("transfer").first_lane
+    real = select(private, finder.scratch_address(address, lane), address)
+    region = finder.find(real, fail)
+    with when(~_contains(region, real + size - 1)):
+        fail(FaultKind.MEMORY)
+    give(select(region.descriptor == LOCAL, region.host + (real - region.start), nothing))
+
+
+@functools.cache
+def transfer_routine() -> int:
+    """Takes a wave and a cached region. Does the worker's transfer; returns 0 after a fault."""
+    return load_function(build(_transfer, u32, [pointer, pointer]))
+
+
+@functools.cache
+def resolve_routine() -> int:
+    """Takes a wave, a cached region, an atomic's address and size, and whether it is flat.
+
+    Returns a host pointer, or null if the memory is remote or the worker now has a fault.
+    """
+    return load_function(build(_resolve, pointer, [pointer, pointer, u64, u64, u32]))

@@ -1,0 +1,166 @@
+"""One thread's way into compiled code, and compiled code's way back into Python."""
+
+import ctypes
+import functools
+import traceback
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_uint32, c_uint64, c_void_p
+from typing import Any
+
+from wavetank.engine.address_space import BadAddress
+from wavetank.engine.execution import Execution, Interrupt, Slice
+from wavetank.engine.faults import Fault, FaultKind
+from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
+from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.program import fetch
+from wavetank.engine.routines.control import locate_routine, undecoded_routine
+from wavetank.engine.routines.memory import resolve_routine, transfer_routine
+from wavetank.engine.routines.scheduler import work_routine
+from wavetank.engine.state import NO_LANE, FaultState, Outcome, Record, WaveState, WorkerState
+from wavetank.errors import WavetankError
+from wavetank.isa.decoder import IllegalInstruction, decode
+from wavetank.isa.stops import UnsupportedInstruction
+
+_KINDS = {
+    BadAddress: FaultKind.MEMORY,
+    IllegalInstruction: FaultKind.ILLEGAL_INSTRUCTION,
+    UnsupportedInstruction: FaultKind.UNSUPPORTED,
+}
+_LONGEST_INSTRUCTION = 8
+
+
+@functools.cache
+def _work() -> Callable[[int], int]:
+    return CFUNCTYPE(c_uint32, c_void_p)(work_routine())
+
+
+def _clear(array: Any) -> None:
+    ctypes.memset(array, 0, ctypes.sizeof(array))
+
+
+class Worker:
+    """Runs waves on the calling thread, with the GIL released."""
+
+    def __init__(self, notify: Callable[[Interrupt], None]) -> None:
+        self._notify = notify
+        self._memory = sparse_memory(ctypes.sizeof(WorkerState))
+        self._state = WorkerState.from_address(address_of(self._memory))
+        self._execution: Execution
+        self._epoch_version = 0
+        self._error: BaseException | None = None
+        self._never_decoded = Record()
+        self._callbacks = {
+            "decode": CFUNCTYPE(c_uint32, c_uint64, c_uint64, c_uint32)(self._decode),
+            "open_window": CFUNCTYPE(c_uint64, c_uint64, c_uint32)(self._open_window),
+            "refresh_code": CFUNCTYPE(c_uint32)(self._refresh_code),
+            "swap_remote": CFUNCTYPE(*[c_uint64] * 5)(self._swap_remote),
+            "interrupt": CFUNCTYPE(c_uint32, c_uint32)(self._interrupt),
+        }
+        routines, libc = self._state.routines, ctypes.CDLL(None)
+        for name, function in (
+            self._callbacks | {"pread": libc.pread, "pwrite": libc.pwrite}
+        ).items():
+            setattr(routines, name, ctypes.cast(function, c_void_p))
+        routines.undecoded, routines.locate = undecoded_routine(), locate_routine()
+        routines.transfer, routines.resolve = transfer_routine(), resolve_routine()
+        self._work = _work()
+
+    def run(self, execution: Execution, budget: int) -> Slice:
+        """Run about `budget` instructions."""
+        # Holding the epoch keeps all the memory that the waves can reach alive.
+        state, epoch = self._state, execution.launch.space.epoch
+        if epoch.version != self._epoch_version:
+            self._epoch_version = epoch.version
+            _clear(state.read_regions)
+            _clear(state.written_regions)
+        self._execution = execution
+        state.dispatch, state.budget = ctypes.addressof(execution.dispatch), budget
+        state.instructions = state.longest_wave = state.groups_finished = 0
+        try:
+            outcome = self._work(ctypes.addressof(state))
+            fault = self._take_fault() if outcome == Outcome.FAULTED else None
+        finally:
+            del self._execution
+        counts = state.instructions, state.groups_finished, state.longest_wave
+        return Slice(outcome == Outcome.OUT_OF_BUDGET, fault, *counts)
+
+    def _decode(self, record: int, pc: int, mode: int) -> bool:
+        execution = self._execution
+        if self._error is None:
+            try:
+                execution.program.decode_block(execution.launch.space, record, pc, mode)
+            except BaseException as error:
+                self._fail(error)
+        return self._error is None
+
+    def _open_window(self, pc: int, mode: int) -> int:
+        try:
+            return self._execution.program.record_origin(pc, mode)
+        except BaseException as error:
+            self._fail(error)
+            return ctypes.addressof(self._never_decoded) - pc * RECORD_BYTES_PER_CODE_BYTE
+
+    def _refresh_code(self) -> int:
+        space = self._execution.launch.space
+        space.invalidate_code()
+        self._execution.program.refresh(space)
+        return 0
+
+    def _swap_remote(self, address: int, size: int, expected: int, desired: int) -> int:
+        try:
+            return self._execution.launch.space.compare_and_swap(address, size, expected, desired)
+        except BaseException as error:
+            self._fail(error)
+            return 0
+
+    def _interrupt(self, payload: int) -> int:
+        self._notify(Interrupt(self._execution, payload))
+        return 0
+
+    def _fail(self, error: BaseException) -> None:
+        """Keep an exception for later, since it cannot pass through compiled code."""
+        self._error = error
+        self._state.fault = FaultState(_KINDS.get(type(error), FaultKind.INTERNAL), NO_LANE)
+        if isinstance(error, BadAddress):
+            self._state.fault.address, self._state.fault.write = error.address, error.write
+
+    def _take_fault(self) -> Fault:
+        state, error = FaultState.from_buffer_copy(self._state.fault), self._error
+        self._state.fault, self._error = FaultState(), None
+        _clear(self._state.windows)
+        if error is not None and not isinstance(error, Exception):
+            raise error
+        kind = FaultKind(state.kind or FaultKind.INTERNAL)
+        wave = WaveState.from_address(self._state.wave)
+        pc = (wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE
+        across, down, _ = self._execution.launch.groups
+        row, x = divmod(wave.group_index, across)
+        return Fault(
+            kind=kind,
+            group=(x, row % down, row // down),
+            wave=wave.index,
+            lane=None if state.lane == NO_LANE else state.lane,
+            pc=pc,
+            instruction=self._instruction_at(pc),
+            address=state.address if kind in (FaultKind.MEMORY, FaultKind.READ_ONLY) else None,
+            write=bool(state.write),
+            detail=_describe(error, kind),
+            trap_id=state.code if kind is FaultKind.TRAP else None,
+        )
+
+    def _instruction_at(self, pc: int) -> str:
+        from wavetank.isa.disassembler import disassemble
+
+        launch = self._execution.launch
+        try:
+            return disassemble(decode(launch.target, fetch(launch.space, pc, _LONGEST_INSTRUCTION)))
+        except (BadAddress, IllegalInstruction):
+            return ""
+
+
+def _describe(error: Exception | None, kind: FaultKind) -> str:
+    if error is None or kind is FaultKind.MEMORY:
+        return ""
+    if kind is FaultKind.INTERNAL and not isinstance(error, WavetankError):
+        return "".join(traceback.format_exception(error)).rstrip()
+    return str(error)

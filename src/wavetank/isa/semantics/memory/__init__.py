@@ -1,0 +1,1 @@
+"""Memory instructions. `transfers` moves the data, and each encoding adds its addressing."""

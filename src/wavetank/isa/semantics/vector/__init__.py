@@ -1,0 +1,1 @@
+"""The vector ALU. `operation` declares an opcode, and `lowering` serves every encoding."""
