@@ -30,7 +30,7 @@
         static __typeof__(name) *_Atomic hidden; \
         if (!hidden)                             \
             hidden = dlsym(RTLD_NEXT, #name);    \
-        hidden;                                  \
+        (__typeof__(name) *)hidden;              \
     })
 
 static inline int fail(int error)
