@@ -213,7 +213,7 @@ def opcode_bits(encoding: Encoding, number: int) -> int:
 
 def _encodings_by_prefix() -> dict[int, Encoding]:
     """The encoding that each value of a dword's top bits selects, up to those that share it."""
-    encodings = {}
+    encodings: dict[int, Encoding] = {}
     for encoding in sorted(Encoding, key=lambda each: LAYOUTS[each].widths["prefix"]):
         span = 1 << (_LONGEST_PREFIX - LAYOUTS[encoding].widths["prefix"])
         first = PREFIXES[encoding] * span

@@ -38,13 +38,13 @@ class Operand(NamedTuple):
     place: Place
     slot: int
     #: How many registers past the one that is named.
-    index: int = 0
+    step: int = 0
     #: The same, for a count that is known only when the wave runs.
     displacement: Value | None = None
 
     def plus(self, count: int | Value) -> "Operand":
         if isinstance(count, int):
-            return self._replace(index=self.index + count)
+            return self._replace(step=self.step + count)
         return self._replace(displacement=count)
 
 

@@ -88,12 +88,12 @@ class Frame:
     def register(self, operand: Operand) -> Value:
         """The address of a scalar register, or of a vector register's lane 0."""
         if operand.place is Place.FIXED:
-            number = SCC_REGISTER if operand == SCC else operand.slot + operand.index
+            number = SCC_REGISTER if operand == SCC else operand.slot + operand.step
             dwords = constant(number, u64)
         else:
             slot = operand.slot
             dwords = self.hoisted(slot, lambda: self.record.element("registers", slot).to(u64))
-            dwords += operand.index * (ROW_SIZE // 4 if operand.place is Place.VECTOR else 1)
+            dwords += operand.step * (ROW_SIZE // 4 if operand.place is Place.VECTOR else 1)
         if operand.displacement is not None:
             dwords = _displace(dwords, operand.displacement.to(u64), operand.place)
         return self.wave.address + dwords * 4
@@ -103,10 +103,10 @@ class Frame:
         if operand in (VCCZ, EXECZ):
             mask = self.scalar(VCC if operand == VCCZ else EXEC, u64)
             return (mask == 0).to(type.unsigned).view(type)
-        if operand.place is Place.FIXED or operand.index > 1:
+        if operand.place is Place.FIXED or operand.step > 1:
             return load(self.register(operand), type)
         fixed = load(
-            self.record.address_of("constants", operand.slot) + 4 * operand.index, type.unsigned
+            self.record.address_of("constants", operand.slot) + 4 * operand.step, type.unsigned
         )
         if operand.place is Place.IMMEDIATE:
             return fixed.view(type)

@@ -28,7 +28,7 @@ class Check(Enum):
 
 class BufferOperands(NamedTuple):
     descriptor: Operand
-    index: Operand | None
+    lane_index: Operand | None
     lane_offset: Operand | None
     scalar_offset: Operand
     offset: Operand
@@ -67,8 +67,8 @@ class Buffer:
         if operands.lane_offset is not None:
             offset += lanes.read(operands.lane_offset, u32)
         index = select(self._adds_lane, lanes.index, 0)
-        if operands.index is not None:
-            index += lanes.read(operands.index, u32)
+        if operands.lane_index is not None:
+            index += lanes.read(operands.lane_index, u32)
         is_swizzled, group_bits = descriptor.swizzle_enable != 0, descriptor.index_stride + 3
         in_group = index & (1 << group_bits) - 1
         row = (index >> group_bits) * self._stride + (offset & ~3)
@@ -86,7 +86,7 @@ class Buffer:
             length = minimum(left, size) & ~3
         else:
             length = select(left >= size, whole, 0)
-        if self._operands.index is not None:
+        if self._operands.lane_index is not None:
             in_range = (index < records) & self._is_bound
             length = select(self._stride != 0, select(in_range, whole, 0), length)
         return select(self._adds_lane, whole, length)

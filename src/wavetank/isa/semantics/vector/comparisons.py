@@ -21,6 +21,7 @@ _ORDERED = _SHARED | {
     "lg": lambda a, b: (a < b) | (a > b),
     "o": lambda a, b: ~is_nan(a) & ~is_nan(b),
 }
+_INTEGER = _SHARED | {"ne": lambda a, b: a != b, "t": lambda a, b: constant(1, boolean)}
 _OPPOSITES = {"f": "tru", "o": "u"}
 
 
@@ -45,7 +46,7 @@ def _is_in_class(x: Value, classes: Value) -> Value:
     return classes.bit(select(is_nan(x), (~is_signalling(x)).to(u32), number))
 
 
-for _name, _test in (_SHARED | {"ne": operator.ne, "t": partial(_opposite, _SHARED["f"])}).items():
+for _name, _test in _INTEGER.items():
     _define(_name, _test, "i16 u16 i32 u32 i64 u64")
 for _name, _test in _ORDERED.items():
     _define(_name, _test, "f16 f32 f64")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial, reduce
-from operator import add, or_
+from operator import add
 
 from wavetank.ir.operations import join, maximum, minimum
 from wavetank.ir.types import f16, f32, f64, i16, i32, u16, u32, u64
@@ -124,4 +124,4 @@ def v_mqsad_u32_u8(
 @valu(u32, u32, u32)
 def v_lerp_u8(a: Value, b: Value, round_up: Value) -> Value:
     elements = zip(*(_elements(packed, 8) for packed in (a, b, round_up)), strict=True)
-    return reduce(or_, (x + y + (z & 1) >> 1 << 8 * i for i, (x, y, z) in enumerate(elements)))
+    return _total(x + y + (z & 1) >> 1 << 8 * i for i, (x, y, z) in enumerate(elements))
