@@ -30,8 +30,16 @@ _FAMILIES = (
     "memory.scalar",
     "memory.shuffles",
 )
-for _family in _FAMILIES:
-    importlib.import_module(f"{__name__}.{_family}")
+#: Most programs need none of these, and start sooner without them.
+_RARE_FAMILIES = ("matrix", "memory.buffer_formats", "vector.eight_bit_conversions")
+
+
+def _define(families: tuple[str, ...]) -> None:
+    for family in families:
+        importlib.import_module(f"{__name__}.{family}")
+
+
+_define(_FAMILIES)
 
 _GRAPHICS = ("exp", "image_", "v_interp_", "v_screen_partition_")
 _SCALAR = (Encoding.SOP1, Encoding.SOP2, Encoding.SOPC, Encoding.SOPK, Encoding.SOPP, Encoding.SMEM)
@@ -49,6 +57,8 @@ def bind(instruction: Instruction, context: Context) -> tuple[Form, list[Slot]]:
         raise UnsupportedInstruction(
             f"{name} is for graphics or images; wavetank runs compute only"
         )
+    if name not in BINDERS:
+        _define(_RARE_FAMILIES)
     if name not in BINDERS:
         raise UnsupportedInstruction(f"{name} is not implemented")
     binder = Binder(instruction, context)
