@@ -100,7 +100,7 @@ class AqlQueue(Queue):
     def _start_next(self) -> bool:
         in_flight = len(self._in_flight)
         index = self._read_index + in_flight
-        if index >= self._write_index():
+        if not self._is_written(index + 1):
             return False
         if in_flight == min(_MOST_IN_FLIGHT, self._ring.size // PACKET_SIZE):
             return False

@@ -38,7 +38,7 @@ class Queue(ABC):
         self.waiting = False
         self._ring = ring
         self._space = process.space
-        self._read_index = read_word(process.space, ring.read_pointer)
+        self._read_index = self._write_index = read_word(process.space, ring.read_pointer)
 
     @abstractmethod
     def advance(self, deadline: float) -> bool:
@@ -51,5 +51,8 @@ class Queue(ABC):
     def stop(self) -> None:
         """Abandon the packets that have been started."""
 
-    def _write_index(self) -> int:
-        return read_word(self._space, self._ring.write_pointer)
+    def _is_written(self, index: int) -> bool:
+        """Whether the producer's index has reached `index`."""
+        if self._write_index < index:
+            self._write_index = read_word(self._space, self._ring.write_pointer)
+        return self._write_index >= index

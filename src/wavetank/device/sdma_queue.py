@@ -53,10 +53,10 @@ class SdmaQueue(Queue):
 
     def _run(self) -> Steps:
         while True:
-            while self._write_index() <= self._read_index:
+            while not self._is_written(self._read_index + _DWORD):
                 yield False
             layout = self._layout()
-            while self._write_index() < self._read_index + sizeof(layout):
+            while not self._is_written(self._read_index + sizeof(layout)):
                 yield False
             packet = layout.from_buffer_copy(self._fetch(sizeof(layout)))
             yield from self._execute(packet)

@@ -1,12 +1,13 @@
 """HSA signals, as the command processor reads and raises them."""
 
-from ctypes import sizeof
+from ctypes import c_uint64, sizeof
 
 from wavetank.device.aql_packets import AmdSignal
 from wavetank.device.process import Process
 from wavetank.device.words import read_word, write_word
 
-_MINUS_ONE = (1 << 64) - 1
+#: `start_ts` and `end_ts`.
+_Times = c_uint64 * 2
 
 
 def load(process: Process, signal: int) -> int:
@@ -14,14 +15,13 @@ def load(process: Process, signal: int) -> int:
 
 
 def stamp(process: Process, signal: int, start: int, end: int) -> None:
-    write_word(process.space, signal + AmdSignal.start_ts.offset, start)
-    write_word(process.space, signal + AmdSignal.end_ts.offset, end)
+    process.space.write(signal + AmdSignal.start_ts.offset, bytes(_Times(start, end)))
 
 
 def decrement(process: Process, signal: int) -> None:
     # Once the value has changed, the host may destroy the signal.
     before = _read(process, signal)
-    process.space.atomic_add(signal + AmdSignal.value.offset, 8, _MINUS_ONE)
+    process.space.atomic_add(signal + AmdSignal.value.offset, 8, -1)
     _wake(process, before)
 
 

@@ -1,10 +1,14 @@
 """`kernels.csv`: a row for each numbered kernel, written as soon as the kernel ends."""
 
+from __future__ import annotations
+
 import csv
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from wavetank.device.dispatcher import Dispatch
+if TYPE_CHECKING:
+    from wavetank.device.dispatcher import Dispatch
 
 _COLUMNS = (
     "index",

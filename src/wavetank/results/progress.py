@@ -4,14 +4,18 @@ The program owns the terminal and may be in the middle of a line. So progress is
 below the cursor, and the cursor is put back.
 """
 
+from __future__ import annotations
+
 import os
 import time
 from contextlib import suppress
 from datetime import timedelta
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from wavetank.device.dispatcher import Dispatch
 from wavetank.device.events import EventStream, KernelEnded, KernelsRunning, QueueFailed
+
+if TYPE_CHECKING:
+    from wavetank.device.dispatcher import Dispatch
 
 _ERASE_BELOW = "\x1b[J"
 # Down and up again, which scrolls if the cursor is on the last line.
