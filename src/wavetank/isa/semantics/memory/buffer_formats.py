@@ -33,7 +33,7 @@ class _Transfer(NamedTuple):
     operands: BufferOperands
     #: MTBUF's data and number format. MUBUF takes the descriptor's, and its selectors.
     own_format: tuple[int, int] | None
-    count: int
+    components: int
     #: For d16, the half of the first register that has the first component.
     first_half: int | None
 
@@ -85,7 +85,7 @@ def _fetch(buffer: _FormattedBuffer, lanes: Lanes, transfer: _Transfer) -> list[
     """The components that a load gives, each in a dword."""
     format = buffer.format
     memory, results = _Dwords(lanes, lanes.load(buffer.element(lanes))), _Dwords(lanes, [])
-    with counting(constant(transfer.count, u32)) as index:
+    with counting(constant(transfer.components, u32)) as index:
         selector = buffer.selector(index)
         component = format.component(selector % _COMPONENTS)
         results[index] = select(selector == _SELECT_ONE, format.one, 0)
@@ -93,7 +93,7 @@ def _fetch(buffer: _FormattedBuffer, lanes: Lanes, transfer: _Transfer) -> list[
             results[index] = format.decode(memory[component.dword], component)
         if transfer.first_half is not None:
             results[index] = format.narrow(results[index]).to(u32)
-    return [results[index] for index in range(transfer.count)]
+    return [results[index] for index in range(transfer.components)]
 
 
 def _load(wave: Wave, transfer: _Transfer, data: Operand, sram_ecc: bool, coherent: bool) -> None:
@@ -105,8 +105,8 @@ def _load(wave: Wave, transfer: _Transfer, data: Operand, sram_ecc: bool, cohere
         if coherent:
             lanes.polled(buffer.element(lanes).address, values[0])
         if transfer.first_half is not None:
-            if transfer.count % 2:
-                last = data.plus(transfer.count // 2)
+            if transfer.components % 2:
+                last = data.plus(transfer.components // 2)
                 transfers.write_half(lanes, last, values.pop(), transfer.first_half, sram_ecc)
             values = [low | high << 16 for low, high in zip(values[::2], values[1::2], strict=True)]
         for index, value in enumerate(values):
@@ -125,13 +125,15 @@ def _store(wave: Wave, transfer: _Transfer, data: Operand) -> None:
     buffer = _FormattedBuffer(wave, transfer)
     format = buffer.format
     for lanes in wave.lanes(bulky=True):
-        values = _Dwords(lanes, [_read(lanes, transfer, data, n) for n in range(transfer.count)])
+        values = _Dwords(
+            lanes, [_read(lanes, transfer, data, n) for n in range(transfer.components)]
+        )
         memory = _Dwords(lanes, [])
-        with counting(constant(transfer.count, u32)) as index:
+        with counting(constant(transfer.components, u32)) as index:
             selector, value = buffer.selector(index), values[index]
             component = format.component(selector % _COMPONENTS)
             is_first = constant(1, boolean)
-            for earlier in range(transfer.count - 1):
+            for earlier in range(transfer.components - 1):
                 is_first &= (index <= earlier) | (buffer.selector(earlier) != selector)
             with when((selector >= _SELECT_FIRST) & (component.width != 0) & is_first):
                 if transfer.first_half is not None:
@@ -147,7 +149,7 @@ def _read(lanes: Lanes, transfer: _Transfer, data: Operand, index: int) -> Value
 
 
 def _bind_load(transfer: _Transfer, binder: Binder) -> Form:
-    if binder.fields.get("lds") and (transfer.count, transfer.first_half) == (1, None):
+    if binder.fields.get("lds") and (transfer.components, transfer.first_half) == (1, None):
         return Form(_load_to_lds, (transfer,))
     traits = transfers.has_sram_ecc(binder), transfers.is_coherent(binder)
     return Form(_load, (transfer, transfers.data_register("vdata")(binder), *traits))
