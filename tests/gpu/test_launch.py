@@ -115,6 +115,7 @@ def test_ctrl_c_stops_a_kernel_that_never_ends(gpu):
         (1.5, 64, 0, "groups is one to three"),
         (1, (1, 1, 1, 1), 0, "group_size is one to three"),
         (1 << 26, 64, 0, r"fewer than 2\*\*32"),
+        ((1 << 31, 1 << 31, 4), 1, 0, "would never end"),
         (1, 65, 0, "at most 64 work-items, not 65"),
         (1, 64, -1, "lds is a whole number"),
         (1, 64, 1 << 32, "4294967296 bytes of LDS"),
@@ -129,6 +130,12 @@ def test_too_many_registers_for_the_group(gpu):
     kernel = gpu.load(assemble("gfx90a", Kernel("large", "")))["large"]
     with pytest.raises(UsageError, match="too few VGPRs for 512 work-items"):
         gpu.launch(kernel, 1, 512)
+
+
+def test_more_scratch_than_a_wave_can_have(gpu):
+    large = Kernel("large", "", options={"private_segment_fixed_size": 1 << 17})
+    with pytest.raises(UsageError, match="131072 bytes of scratch"):
+        gpu.launch(gpu.load(assemble("gfx90a", large))["large"], 1, 64)
 
 
 @pytest.mark.parametrize(

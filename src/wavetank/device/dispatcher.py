@@ -19,9 +19,13 @@ from wavetank.device.kernels import Kernel
 from wavetank.device.process import Process
 from wavetank.engine.executor import Execution, Executor, Interrupt
 from wavetank.engine.launch import Launch
-from wavetank.isa.targets import TARGETS
+from wavetank.isa.targets import TARGETS, WAVE_SIZE
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+# The hardware holds a wave's scratch size as 13 bits of KiB.
+_MOST_SCRATCH = 8191 * 1024 // WAVE_SIZE
+# The engine counts in 64 bits.
+_MOST_WORK_ITEMS = 1 << 63
 
 Extent = tuple[int, int, int]
 
@@ -120,7 +124,10 @@ class Dispatcher:
     def _launch(self, kernel: Kernel, packet: DispatchPacket, origin: Origin) -> Launch:
         gpu = self._gpus[origin.gpu]
         grid, group = _extents(kernel, packet)
-        lds = packet.group_segment_size
+        lds, scratch = packet.group_segment_size, packet.private_segment_size
+        if scratch > _MOST_SCRATCH:
+            reason = f"it needs {scratch} bytes of scratch, and a work-item gets {_MOST_SCRATCH}"
+            raise _impossible(Cause.BAD_GROUP_MEMORY, kernel, reason)
         return Launch(
             target=TARGETS[gpu.target],
             space=origin.process.space,
@@ -133,7 +140,7 @@ class Dispatcher:
             queue_address=origin.queue_address,
             dispatch_id=origin.dispatch_id,
             lds_size=lds,
-            scratch_size=packet.private_segment_size,
+            scratch_size=scratch,
             resident_groups=self._resident_groups(origin.gpu, kernel, prod(group), lds),
             compute_units=gpu.cu.count,
             shader_engines=gpu.shader_engines,
@@ -183,6 +190,8 @@ def _extents(kernel: Kernel, packet: DispatchPacket) -> tuple[Extent, Extent]:
         packet.workgroup_size_y or least_y,
         packet.workgroup_size_z or least_z,
     )
+    if prod(grid) > _MOST_WORK_ITEMS:
+        raise _impossible(Cause.UNSUPPORTED, kernel, f"a grid of {grid} would never end")
     return grid, group
 
 
