@@ -11,10 +11,15 @@ from wavetank.ir.values import Value, constant, emit, value_of
 
 _MXCSR_ROUNDING_SHIFT = 13
 
+#: Calling conventions: C's, and one for functions that jump to each other and save no registers.
+C, THREADED = "ccc", "preserve_nonecc"
 
-def build(body: Callable[..., None], result: Type, parameters: Sequence[Type]) -> str:
+
+def build(
+    body: Callable[..., None], result: Type, parameters: Sequence[Type], convention: str = C
+) -> str:
     """The module for one function. `body` takes the parameters and ends in `give` or a jump."""
-    function = Function(result.llvm(), [type.llvm() for type in parameters])
+    function = Function(result.llvm(), [type.llvm() for type in parameters], convention)
     with function.opened():
         body(*(Value(type, 0, f"%p{index}") for index, type in enumerate(parameters)))
     return function.text()
@@ -25,15 +30,15 @@ def give(value: Value) -> None:
     current().terminate(f"ret {value}")
 
 
-def call(function: Value, result: Type, *arguments: Value) -> Value:
+def call(function: Value, result: Type, *arguments: Value, convention: str = C) -> Value:
     listed = ", ".join(map(str, arguments))
-    return emit(result, 0, f"call {result.llvm()} {function.name}({listed})")
+    return emit(result, 0, f"call {convention} {result.llvm()} {function.name}({listed})")
 
 
 def tail_call(function: Value, result: Type, *arguments: Value) -> None:
-    """Jump to a function that has the same signature as this one."""
+    """Jump from a threaded function to another that has the same signature."""
     listed = ", ".join(map(str, arguments))
-    give(emit(result, 0, f"musttail call {result.llvm()} {function.name}({listed})"))
+    give(emit(result, 0, f"musttail call {THREADED} {result.llvm()} {function.name}({listed})"))
 
 
 def _branch(condition: Value, if_true: str, if_false: str, following: str) -> None:
@@ -86,10 +91,13 @@ def loop() -> Iterator[Block]:
 
 
 @contextmanager
-def counting(stop: int | Value, step: int = 1) -> Iterator[Value]:
-    """Run the body for 0, step, 2 * step and so on below `stop`, which is positive."""
+def counting(stop: int | Value, step: int = 1, start: int | Value = 0) -> Iterator[Value]:
+    """Run the body for start, start + step and so on below `stop`. It runs at least once."""
+    if isinstance(stop, int) and isinstance(start, int) and start + step >= stop:
+        yield constant(start, u64)
+        return
     limit = value_of(stop, u64)
-    counter = Variable(constant(0, limit.type))
+    counter = Variable(value_of(start, limit.type))
     with loop() as body:
         index = counter.get()
         yield index

@@ -13,9 +13,9 @@ _current: ContextVar["Function"] = ContextVar("function")
 class Function:
     """Instructions go to the function that is open, so expressions need not name it."""
 
-    def __init__(self, result: str, parameters: list[str]) -> None:
+    def __init__(self, result: str, parameters: list[str], convention: str) -> None:
         listed = ", ".join(f"{type} %p{index}" for index, type in enumerate(parameters))
-        self._head = f"define {result} @{ENTRY}({listed}) #0 {{"
+        self._head = f"define {convention} {result} @{ENTRY}({listed}) #0 {{"
         self._declarations: dict[str, None] = {}
         self._prologue: list[str] = []
         self._body: list[str] = []

@@ -116,7 +116,8 @@ class Wave(ABC):
     def lanes(self, *, bulky: bool = False) -> Iterator[Lanes]:
         """Yield lanes until the caller's loop body has covered all that EXEC enables.
 
-        The body may be emitted more than once, for speed, unless it is `bulky`.
+        Unless the body is `bulky`, it may be emitted twice, for speed, and may be begun again at
+        a load or a store. So it writes registers last, and has no atomics.
         """
 
     @abstractmethod

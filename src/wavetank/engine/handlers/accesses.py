@@ -1,18 +1,20 @@
 """A handler's accesses to memory, each checked, from the fastest way to the most general.
 
-1. The lanes' bytes follow each other in the region that the instruction used last: one vector.
-2. The lanes all load from one address there: one scalar.
-3. The lanes are anywhere in that region: a gather, or a loop.
+1. A chunk's bytes follow each other in the region that the instruction used last: one vector.
+2. A chunk's lanes all load from one address there: one scalar.
+3. The lanes are anywhere in that region: a loop.
 4. A routine looks up every lane's region, and remembers it or faults.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import NO_LANE, Region
-from wavetank.ir.control import block, each_set_bit, loop, when
+from wavetank.ir.control import Block, block, each_set_bit, loop, when
 from wavetank.ir.memory import Variable, View, compare_exchange, load, masked_store, store
 from wavetank.ir.operations import (
+    concatenate,
     deinterleave,
     every_lane,
     interleave,
@@ -24,6 +26,9 @@ from wavetank.ir.types import boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, select, value_of, vector
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
 from wavetank.isa.machine import Access, Space
+
+#: Lanes that are handled at a time: a row of a tile, and few enough that idle ones can be skipped.
+CHUNK = 16
 
 
 class LaneAccess:
@@ -43,42 +48,52 @@ class LaneAccess:
         self._host = region.host
         self._room = region.size.to(self._addresses.type)
         self._offsets = self._addresses if self._local else self._addresses - region.start
-        self._base = self._offsets[0]
+        self._chunk = min(self._width, CHUNK)
+        self._bases = [self._offsets[lane] for lane in range(0, self._width, CHUNK)]
         self._plain = self._is_plain()
 
-    def load(self) -> list[Value]:
+    def load(self, attempt: Block | None) -> list[Value]:
         results = [Variable(constant(0, u32).broadcast(self._width)) for _ in range(self._count)]
 
-        def settle(elements: Sequence[Value]) -> None:
-            for result, element in zip(results, elements, strict=True):
-                result.set(element.to(u32))
+        def settle(chunks: Sequence[Sequence[Value]]) -> None:
+            for index, result in enumerate(results):
+                result.set(concatenate([chunk[index] for chunk in chunks]).to(u32))
 
         with block() as done:
-            with when(self._is_consecutive(), likely=True):
-                settle(self._unpack(self._host + self._base))
+            with when(self._has_stride(self._size), likely=True):
+                settle([self._unpack(self._host + base) for base in self._bases])
                 done.leave()
             if self._width > 1:
-                with when(self._is_uniform()):
-                    place = self._host + self._base
-                    settle([load(place + 4 * i, self._element) for i in range(self._count)])
+                with when(self._has_stride(0)):
+                    settle([self._spread(self._host + base) for base in self._bases])
                     done.leave()
-            data = self._transfer.address_of("data")
-            store(data, constant(0, self._element).broadcast(self._width * self._count))
-            self._move_each_lane()
-            settle(self._unpack(data))
+            if attempt is not None:
+                attempt.leave()
+            else:
+                data = self._transfer.address_of("data")
+                store(data, constant(0, self._element).broadcast(self._width * self._count))
+                self._move_each_lane()
+                step = self._chunk * self._size
+                settle([self._unpack(data + i * step) for i in range(len(self._bases))])
         if self._access.length is None:
             return [result.get() for result in results]
         return [select(self._mask, result.get(), 0) for result in results]
 
-    def store(self, dwords: Sequence[Value]) -> None:
-        packed = interleave([dword.bits.to(self._element) for dword in dwords])
+    def store(self, dwords: Sequence[Value], attempt: Block | None) -> None:
+        elements = [dword.bits.to(self._element) for dword in dwords]
         with block() as done:
-            with when(self._is_consecutive(), likely=True):
-                mask = shuffle(self._mask, (i // self._count for i in range(packed.lanes)))
-                masked_store(self._host + self._base, packed, mask)
+            with when(self._has_stride(self._size), likely=True):
+                for index, base in enumerate(self._bases):
+                    lanes = range(index * self._chunk, (index + 1) * self._chunk)
+                    packed = interleave([shuffle(element, lanes) for element in elements])
+                    mask = shuffle(self._mask, (lane for lane in lanes for _ in elements))
+                    masked_store(self._host + base, packed, mask)
                 done.leave()
-            store(self._transfer.address_of("data"), packed)
-            self._move_each_lane()
+            if attempt is not None:
+                attempt.leave()
+            else:
+                store(self._transfer.address_of("data"), interleave(elements))
+                self._move_each_lane()
 
     def update(self, operation: Callable[..., Value], operands: Sequence[Value]) -> Value:
         type = u32.resized(8 * self._size)
@@ -131,17 +146,20 @@ class LaneAccess:
     def _inside(self) -> Value:
         return self._fits(self._offsets, self._size)
 
-    def _is_consecutive(self) -> Value:
-        steps = vector(range(0, self._width * self._size, self._size), self._offsets.type)
-        in_order = self._holds(self._offsets - steps == self._base)
-        return in_order & self._fits(self._base, self._width * self._size) & self._plain
-
-    def _is_uniform(self) -> Value:
-        same = self._holds(self._offsets == self._base)
-        return same & self._fits(self._base, self._size) & self._plain
+    def _has_stride(self, stride: int) -> Value:
+        """Whether, in each chunk, the lanes are this far apart and all within the region."""
+        lanes, chunk = range(self._width), self._chunk
+        steps = vector([lane % chunk * stride for lane in lanes], self._offsets.type)
+        firsts = shuffle(self._offsets, (lane - lane % chunk for lane in lanes))
+        inside = self._fits(reduce(maximum, self._bases), (chunk - 1) * stride + self._size)
+        return self._holds(self._offsets - steps == firsts) & inside & self._plain
 
     def _unpack(self, address: Value) -> list[Value]:
-        return deinterleave(load(address, self._element, self._width * self._count), self._count)
+        return deinterleave(load(address, self._element, self._chunk * self._count), self._count)
+
+    def _spread(self, address: Value) -> list[Value]:
+        elements = (load(address + 4 * index, self._element) for index in range(self._count))
+        return [element.broadcast(self._chunk) for element in elements]
 
     def _move_each_lane(self) -> None:
         """Copy each lane's bytes between memory and the transfer's data."""

@@ -14,7 +14,7 @@ from wavetank.engine.state import (
     WaveState,
     WorkerState,
 )
-from wavetank.ir.control import call, give, tail_call
+from wavetank.ir.control import THREADED, build, call, give, tail_call
 from wavetank.ir.function import current
 from wavetank.ir.memory import View, load
 from wavetank.ir.operations import minimum
@@ -33,15 +33,24 @@ from wavetank.isa.operands import (
 )
 
 #: The wave, the record, the wave's count of instructions, and the routine that decodes.
-PARAMETERS = (pointer, pointer, u64, pointer)
+_PARAMETERS = (pointer, pointer, u64, pointer)
 RESULT = u32
+
+
+def build_handler(body: Callable[["Frame"], None], size: int = 0) -> str:
+    """The module for the handler of an instruction that has `size` bytes."""
+
+    def with_frame(wave: Value, record: Value, count: Value, undecoded: Value) -> None:
+        body(Frame(wave, record, count, undecoded, size))
+
+    return build(with_frame, RESULT, _PARAMETERS, THREADED)
 
 
 class Frame:
     """One handler, for an instruction of `size` bytes."""
 
     def __init__(
-        self, wave: Value, record: Value, count: Value, undecoded: Value, size: int = 0
+        self, wave: Value, record: Value, count: Value, undecoded: Value, size: int
     ) -> None:
         self.wave = View(WaveState, wave)
         self.record = View(Record, record)

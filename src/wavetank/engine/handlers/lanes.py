@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from wavetank.engine.handlers.accesses import LaneAccess
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import REMEMBERED_POLLS, ROW_SIZE
-from wavetank.ir.control import when
+from wavetank.ir.control import Block, when
 from wavetank.ir.memory import Variable, load, store
 from wavetank.ir.operations import join, mask_bits, split, trailing_zeros
 from wavetank.ir.types import Type, boolean, u32, u64
@@ -19,16 +19,26 @@ _PATIENCE = 4
 
 
 class HandlerLanes(Lanes):
-    """`width` lanes from `first` on. With no mask they are all active, which saves blending."""
+    """`width` lanes from `first` on. With no mask they are all active, which saves blending.
 
-    def __init__(self, frame: Frame, first: Value, width: int, mask: Value | None) -> None:
-        self._frame, self._first, self._mask = frame, first, mask
+    Within an `attempt`, an access that has no simple pattern leaves for slower code.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        first: Value,
+        width: int,
+        mask: Value | None,
+        attempt: Block | None = None,
+    ) -> None:
+        self._frame, self._first, self._mask, self._attempt = frame, first, mask, attempt
         self.width = width
         self.index = vector(range(width), u32) + first.to(u32)
         self.active = constant(1, boolean).broadcast(width) if mask is None else mask
 
     def only(self, mask: Value) -> "HandlerLanes":
-        return HandlerLanes(self._frame, self._first, self.width, self.active & mask)
+        return HandlerLanes(self._frame, self._first, self.width, self.active & mask, self._attempt)
 
     def read(self, operand: Operand, type: Type) -> Value:
         if operand.place is not Place.VECTOR:
@@ -60,10 +70,11 @@ class HandlerLanes(Lanes):
         mask.set(mask.get() | mask_bits(flags & self.active).to(u64) << self._first)
 
     def load(self, access: Access) -> list[Value]:
-        return self._access(access, write=False).load()
+        return self._access(access, write=False).load(self._attempt)
 
     def store(self, access: Access, dwords: Sequence[Value]) -> None:
-        self._access(access, write=True).store([dword.broadcast(self.width) for dword in dwords])
+        spread = [dword.broadcast(self.width) for dword in dwords]
+        self._access(access, write=True).store(spread, self._attempt)
 
     def update(self, access: Access, operation: Callable[..., Value], *operands: Value) -> Value:
         spread = [operand.broadcast(self.width) for operand in operands]

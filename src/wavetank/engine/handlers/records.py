@@ -5,13 +5,11 @@ from ctypes import sizeof
 from typing import NamedTuple
 
 from wavetank.engine.geometry import VGPRS_OFFSET
-from wavetank.engine.handlers.frame import PARAMETERS, RESULT, Frame
+from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.handlers.wave import HandlerWave
 from wavetank.engine.native import load_function
 from wavetank.engine.routines.control import undecoded_routine
 from wavetank.engine.state import ROW_SIZE, ZERO_REGISTER, Record, WaveState
-from wavetank.ir.control import build
-from wavetank.ir.values import Value
 from wavetank.isa.decoder import decode
 from wavetank.isa.machine import Wave
 from wavetank.isa.operands import Context, Place, Slot
@@ -35,13 +33,12 @@ class Prepared(NamedTuple):
 def _handler(form: Form, size: int) -> Handler:
     waves = []
 
-    def body(wave: Value, record: Value, count: Value, undecoded: Value) -> None:
-        frame = Frame(wave, record, count, undecoded, size)
+    def body(frame: Frame) -> None:
         waves.append(HandlerWave(frame))
         form.emit(waves[0])
         frame.run(frame.next_record)
 
-    return Handler(load_function(build(body, RESULT, PARAMETERS), "handlers"), waves[0].may_leave)
+    return Handler(load_function(build_handler(body, size), "handlers"), waves[0].may_leave)
 
 
 def _dwords_into_wave(slot: Slot) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from ctypes import sizeof
 
+from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.handlers.lanes import HandlerLanes
+from wavetank.engine.host import host
 from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
     GLOBAL_SYNC_RESOURCES,
@@ -21,9 +23,6 @@ from wavetank.isa.machine import Lanes, Placement, State, Wave
 from wavetank.isa.operands import EXEC, Operand
 from wavetank.isa.stops import FaultKind
 from wavetank.isa.targets import WAVE_SIZE
-
-#: Lanes that are handled at a time. With more, divergent code cannot skip idle lanes.
-_CHUNK = 16
 
 
 class HandlerWave(Wave):
@@ -42,16 +41,19 @@ class HandlerWave(Wave):
 
     def lanes(self, *, bulky: bool = False) -> Iterator[Lanes]:
         enabled = self.read(EXEC, u64)
+        reached = Variable(constant(0, u64))
         with block() as done:
             if not bulky:
-                with when(enabled == -1, likely=True):
-                    with counting(WAVE_SIZE, _CHUNK) as first:
-                        yield HandlerLanes(self._frame, first, _CHUNK, None)
+                width = WAVE_SIZE if host().has_avx512 else CHUNK
+                with when(enabled == -1, likely=True), block() as attempt:
+                    with counting(WAVE_SIZE, width) as first:
+                        reached.set(first)
+                        yield HandlerLanes(self._frame, first, width, None, attempt)
                     done.leave()
-            with counting(WAVE_SIZE, _CHUNK) as first:
-                bits = (enabled >> first).to(u64.resized(_CHUNK))
+            with counting(WAVE_SIZE, CHUNK, reached.get()) as first:
+                bits = (enabled >> first).to(u64.resized(CHUNK))
                 with when(bits != 0):
-                    yield HandlerLanes(self._frame, first, _CHUNK, bits.view(boolean, _CHUNK))
+                    yield HandlerLanes(self._frame, first, CHUNK, bits.view(boolean, CHUNK))
 
     def all_lanes(self) -> Lanes:
         return HandlerLanes(self._frame, constant(0, u64), WAVE_SIZE, None)

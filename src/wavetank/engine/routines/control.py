@@ -3,7 +3,7 @@
 import functools
 
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
-from wavetank.engine.handlers.frame import PARAMETERS, RESULT, Frame
+from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.native import load_function
 from wavetank.engine.state import CACHED_WINDOWS, Dispatch, WaveState, WorkerState
 from wavetank.ir.control import build, call, give, when
@@ -17,8 +17,8 @@ _PC_MASK = (1 << 48) - 4
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
-def _undecoded(wave: Value, record: Value, count: Value, undecoded: Value) -> None:
-    frame = Frame(wave, record, count, undecoded)
+def _undecoded(frame: Frame) -> None:
+    record = frame.record.address
     with when(frame.call("decode", u32, record, frame.pc, frame.wave.mode & DECODING_BITS) == 0):
         frame.fail()
     frame.run(record, executed=0)
@@ -41,7 +41,7 @@ def _locate(wave_address: Value, pc: Value) -> None:
 @functools.cache
 def undecoded_routine() -> int:
     """The handler of a record that is still zero. It has Python decode, and then runs it."""
-    return load_function(build(_undecoded, RESULT, PARAMETERS))
+    return load_function(build_handler(_undecoded))
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from wavetank.engine.state import (
     Status,
     WorkerState,
 )
-from wavetank.ir.control import block, build, call, counting, give, loop, when
+from wavetank.ir.control import THREADED, block, build, call, counting, give, loop, when
 from wavetank.ir.memory import (
     Variable,
     View,
@@ -145,7 +145,8 @@ def _run_wave(worker: View, group: View, wave: View) -> None:
     wave.limit = before + _WAVE_SLICE + (worker.random >> 24).to(u64)
     wave.worker, worker.wave = worker.address, wave.address
     handler = undecoded + View(Record, wave.record).handler
-    wave.status = status = call(handler, RESULT, wave.address, wave.record, before, undecoded)
+    arguments = wave.address, wave.record, before, undecoded
+    wave.status = status = call(handler, RESULT, *arguments, convention=THREADED)
     executed = wave.instructions - before
     worker.instructions += executed
     worker.budget -= (executed + _SWITCH_COST).signed
