@@ -22,8 +22,8 @@ from wavetank.isa.targets import WAVE_SIZE
 _REGISTER_SIZE = 4 * WAVE_SIZE
 #: The fewest lanes that are handled at a time.
 _CHUNK = 16
-#: The sums of one tile, in bytes: half of AVX2's registers.
-_TILE_SIZE = 256
+#: The sums of one tile, in bytes: half of AVX2's registers, or less if groups need partial sums.
+_TILE_SIZE, _GROUPED_TILE_SIZE = 256, 128
 _INDEX_BITS = 2
 
 
@@ -67,7 +67,8 @@ def multiply(
         None if indices is None else _decode_indices(wave, indices, shape.a_items),
     )
     width = max(shape.size, _CHUNK)
-    height = shape.size if shape.size < width else _TILE_SIZE // (width * shape.result.size)
+    tile_size = _TILE_SIZE if arithmetic.group == 1 else _GROUPED_TILE_SIZE
+    height = shape.size if shape.size < width else tile_size // (width * shape.result.size)
     offsets = [_result_offset(shape, 0, row) for row in range(height)]
     read_c = _addend(wave, c, shape, width)
     d = wave.register_address(destination)
