@@ -58,6 +58,7 @@ static int forward(int descriptor, unsigned command, void *argument)
         .sent_size = _IOC_SIZE(command),
         .received_size = _IOC_DIR(command) & _IOC_READ ? _IOC_SIZE(command) : 0,
     };
+    find_runtime();
     if (_IOC_TYPE(command) == KFD_IOCTLS && _IOC_NR(command) == KFD_SVM) {
         const struct svm_range *range = argument;
         return call_about_range(&call, descriptor, range->address, range->size);

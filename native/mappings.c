@@ -18,9 +18,9 @@
 static _Atomic(atomic_bool *) known_regions;
 static atomic_bool has_managed_memory;
 
+/* The last memory that the runtime reserved on this thread. */
 static THREAD_LOCAL struct {
     uint64_t address, size;
-    const void *caller;
 } reservation;
 
 static THREAD_LOCAL struct call snapshot;
@@ -88,10 +88,9 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fil
     if (flags & MAP_SHARED && is_device(file))
         madvise(start, size, MADV_DONTDUMP);
     if (protection == (PROT_READ | PROT_WRITE) &&
-        flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)) {
+        flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) && CALLER() != CALLER_PROGRAM) {
         reservation.address = (uintptr_t)start;
         reservation.size = size;
-        reservation.caller = __builtin_return_address(0);
     }
     return start;
 }
@@ -106,10 +105,8 @@ EXPORT int munmap(void *address, size_t size)
 
 int call_about_range(struct call *call, int device, uint64_t address, uint64_t size)
 {
-    if (reservation.size && is_runtime_code(reservation.caller)) {
-        call->request.address = reservation.address;
-        call->request.size = reservation.size;
-    }
+    call->request.address = reservation.address;
+    call->request.size = reservation.size;
     reservation.size = 0;
     if (call_in_session(call) < 0 || mark_known(address, size) < 0)
         return -1;

@@ -67,5 +67,8 @@ void disguise_device(int descriptor, struct stat *attributes);
 /* mappings.c */
 int call_about_range(struct call *call, int device, uint64_t address, uint64_t size);
 
-/* waits.c */
-bool is_runtime_code(const void *address);
+/* callers.c. CLR is the layer that HIP and OpenCL share. */
+enum caller { CALLER_PROGRAM, CALLER_CLR, CALLER_ROCR };
+void find_runtime(void); /* again, if libraries have been loaded since */
+enum caller caller_at(const void *address);
+#define CALLER() caller_at(__builtin_return_address(0))

@@ -4,10 +4,8 @@
  * ROCr loads the shim a second time, as a tool, and hands it the table behind the HSA functions. */
 #include "shim.h"
 
-#include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -136,27 +134,11 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
     return true;
 }
 
-bool is_runtime_code(const void *address)
-{
-    static const char *const libraries[] = {"libamdhip64", "libamdocl", "libhsa-runtime64"};
-    static THREAD_LOCAL const void *last_address;
-    static THREAD_LOCAL bool last_answer;
-    if (address == last_address)
-        return last_answer;
-    Dl_info found;
-    last_address = address;
-    last_answer = false;
-    if (dladdr(address, &found))
-        for (size_t index = 0; index < LENGTH(libraries); index++)
-            last_answer |= strstr(found.dli_fname, libraries[index]) != NULL;
-    return last_answer;
-}
-
 /* HIP waits for a command, or for room in a queue, by yielding in a loop. */
 EXPORT int sched_yield(void)
 {
     static THREAD_LOCAL uint64_t first, last, count;
-    if (!status || !is_runtime_code(__builtin_return_address(0)))
+    if (!status || CALLER() == CALLER_PROGRAM)
         return NEXT(sched_yield)();
     uint64_t now = nanoseconds();
     if (now - last > SHORTEST_SLEEP) {

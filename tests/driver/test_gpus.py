@@ -49,3 +49,7 @@ def test_priorities_masks_and_cooperative_launches(cases_on_each_stack):
         "a_stream_has_a_compute_unit_mask",
         "a_cooperative_launch_synchronises_its_grid",
     )
+
+
+def test_events_are_timed_by_the_devices_clock_alone(cases_on_each_stack):
+    cases_on_each_stack.require("events_have_one_clock")

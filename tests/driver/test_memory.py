@@ -36,7 +36,7 @@ def test_the_virtual_memory_api(virtual_memory):
 @pytest.mark.parametrize(
     ("case", "reason"),
     [
-        ("writes_to_a_read_only_block", "Write access to a read-only page"),
+        ("writes_to_a_read_only_range", "Write access to a read-only page"),
         ("writes_to_an_unmapped_block", "Page not present"),
     ],
 )

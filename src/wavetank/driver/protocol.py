@@ -46,6 +46,8 @@ class Kind(IntEnum):
     #: The program is about to fork. The reply has a copy of its managed memory, in a file that
     #: begins with as many `Extent`s as the value says.
     SNAPSHOT = 5
+    #: The reply's value is the device's time, in nanoseconds.
+    CLOCK = 6
 
 
 class Request(Structure):

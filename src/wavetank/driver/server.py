@@ -102,6 +102,8 @@ class Server:
             case Kind.SNAPSHOT:
                 descriptor, call.reply.value = self._session(call).ranges.snapshot()
                 call.descriptors.append(descriptor)
+            case Kind.CLOCK:
+                call.reply.value = self._system.machine.clock.now
             case _:
                 raise Refusal(errno.EINVAL)
 

@@ -267,6 +267,21 @@ CASE(advice_holds_for_part_of_a_range_until_it_is_freed) {
     }
 }
 
+// HIP now and then stamps an event from the host's clock, in place of the GPU's.
+CASE(events_have_one_clock) {
+    hipEvent_t start, stop;
+    CHECK(hipEventCreate(&start));
+    CHECK(hipEventCreate(&stop));
+    for (int round = 0; round < 300; round++) {
+        float milliseconds;
+        CHECK(hipEventRecord(start));
+        CHECK(hipEventRecord(stop));
+        CHECK(hipEventSynchronize(stop));
+        CHECK(hipEventElapsedTime(&milliseconds, start, stop));
+        EXPECT(milliseconds >= 0 && milliseconds < 1);
+    }
+}
+
 // Special queues
 
 static void compute_on(hipStream_t stream) {

@@ -40,9 +40,8 @@ static char* reserve(size_t size) {
     return static_cast<char*>(address);
 }
 
-static char* map(char* address, Handle handle,
-                 hsa_access_permission_t permission = HSA_ACCESS_PERMISSION_RW) {
-    hsa_amd_memory_access_desc_t access{permission, gpu()};
+static char* map(char* address, Handle handle) {
+    hsa_amd_memory_access_desc_t access{HSA_ACCESS_PERMISSION_RW, gpu()};
     HSA(hsa_amd_vmem_map(address, BYTES, 0, handle, 0));
     HSA(hsa_amd_vmem_set_access(address, BYTES, &access, 1));
     return address;
@@ -96,8 +95,12 @@ CASE(a_block_passes_to_another_process) {
     expect_pattern(range, 4);
 }
 
-CASE(writes_to_a_read_only_block) {
-    write_pattern(map(reserve(BYTES), create(), HSA_ACCESS_PERMISSION_RO), 5);
+CASE(writes_to_a_read_only_range) {
+    void* managed;
+    CHECK(hipMallocManaged(&managed, BYTES));
+    hsa_amd_svm_attribute_pair_t read_only{HSA_AMD_SVM_ATTRIB_READ_ONLY, true};
+    HSA(hsa_amd_svm_attributes_set(managed, BYTES, &read_only, 1));
+    write_pattern(managed, 5);
 }
 
 CASE(writes_to_an_unmapped_block) {

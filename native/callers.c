@@ -1,0 +1,56 @@
+/* Tells ROCm's calls into libc from the program's, by their return addresses. */
+#include "shim.h"
+
+#include <link.h>
+#include <string.h>
+
+static struct {
+    const char *name;
+    enum caller caller;
+    _Atomic uintptr_t start, end;
+} libraries[] = {
+    {"libamdhip64", CALLER_CLR},
+    {"libamdocl", CALLER_CLR},
+    {"libhsa-runtime64", CALLER_ROCR},
+};
+
+static void note_code(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
+{
+    for (size_t index = 0; index < LENGTH(libraries); index++) {
+        if (strstr(basename(object->dlpi_name), libraries[index].name)) {
+            libraries[index].start = object->dlpi_addr + segment->p_vaddr;
+            libraries[index].end = libraries[index].start + segment->p_memsz;
+        }
+    }
+}
+
+static int note_object(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    for (size_t index = 0; index < object->dlpi_phnum; index++)
+        if (object->dlpi_phdr[index].p_type == PT_LOAD && object->dlpi_phdr[index].p_flags & PF_X)
+            note_code(object, &object->dlpi_phdr[index]);
+    return 0;
+}
+
+static int count_loads(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    return object->dlpi_adds;
+}
+
+void find_runtime(void)
+{
+    static atomic_int loads_seen;
+    int loads = dl_iterate_phdr(count_loads, NULL);
+    if (loads != loads_seen)
+        dl_iterate_phdr(note_object, NULL);
+    loads_seen = loads;
+}
+
+enum caller caller_at(const void *address)
+{
+    for (size_t index = 0; index < LENGTH(libraries); index++)
+        if (libraries[index].start <= (uintptr_t)address &&
+            (uintptr_t)address < libraries[index].end)
+            return libraries[index].caller;
+    return CALLER_PROGRAM;
+}
