@@ -19,11 +19,12 @@ class Atomic(NamedTuple):
     operands: int = 1
     flushes_inputs: bool = False
     flushes_result: bool = False
+    flush: Callable[[Value], Value] = flush
 
     def apply(self, *bits: Value) -> Value:
         values = [value.view(self.type) for value in bits]
-        result = self.function(*(map(flush, values) if self.flushes_inputs else values))
-        return flush(result) if self.flushes_result else result
+        result = self.function(*(map(self.flush, values) if self.flushes_inputs else values))
+        return self.flush(result) if self.flushes_result else result
 
     def in_sequence(self, first: Operand) -> list[Operand]:
         """Its operands, where they follow each other in the registers."""
@@ -54,20 +55,37 @@ def float_maximum(old: Value, value: Value) -> Value:
     return greater(old, value, ieee=True)
 
 
+def _widen_bf16(half: Value) -> Value:
+    return (half.to(u32) << 16).view(f32)
+
+
 def _add_bf16(a: Value, b: Value) -> Value:
-    total = (a.to(u32) << 16).view(f32) + (b.to(u32) << 16).view(f32)
+    total = _widen_bf16(a) + _widen_bf16(b)
     rounded = total.bits + 0x7FFF + total.bits.field(16, 1)
     return (select(is_nan(total), total.bits, rounded) >> 16).to(a.type)
 
 
-def add_f16_pairs(old: Value, value: Value) -> Value:
+def _add_f16_pairs(old: Value, value: Value) -> Value:
     pairs = zip(split(old), split(value), strict=True)
     return join(*(a.view(f16) + b.view(f16) for a, b in pairs))
 
 
-def add_bf16_pairs(old: Value, value: Value) -> Value:
+def _add_bf16_pairs(old: Value, value: Value) -> Value:
     return join(*map(_add_bf16, split(old), split(value)))
 
+
+def _flush_f16_pair(pair: Value) -> Value:
+    return join(*(flush(half.view(f16)) for half in split(pair)))
+
+
+def _flush_bf16_pair(pair: Value) -> Value:
+    return join(*(split(flush(_widen_bf16(half)))[1] for half in split(pair)))
+
+
+PACKED_ADDS = {
+    "f16": Atomic(_add_f16_pairs, u32, flush=_flush_f16_pair),
+    "bf16": Atomic(_add_bf16_pairs, u32, flush=_flush_bf16_pair),
+}
 
 _DWORD_ATOMICS = {
     "swap": Atomic(swap, u32),
@@ -95,8 +113,7 @@ ATOMICS = INTEGER_ATOMICS | {
     "add_f64": Atomic(add, f64),
     "min_f64": Atomic(float_minimum, f64),
     "max_f64": Atomic(float_maximum, f64),
-    "pk_add_f16": Atomic(add_f16_pairs, u32),
-    "pk_add_bf16": Atomic(add_bf16_pairs, u32),
+    **{f"pk_add_{suffix}": atomic for suffix, atomic in PACKED_ADDS.items()},
 }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from operator import add, and_, or_, sub, xor
 
 from wavetank.ir.operations import count_ones, join, maximum, minimum, split
-from wavetank.ir.types import Type, u32, u64
+from wavetank.ir.types import Type, f16, f64, u32, u64
 from wavetank.ir.values import Value, select
 from wavetank.isa.machine import Access, Space, Wave
 from wavetank.isa.operands import EXEC, M0, Binder, Operand
@@ -77,13 +77,15 @@ def _write_pair(wave: Wave, where: Addressing, size: int, *sources: Operand) -> 
 def _exchange_pair(
     wave: Wave, where: Addressing, type: Type, result: Operand, *data: Operand
 ) -> None:
+    """Equal offsets make one exchange, with the first value."""
     locate = where.begin(wave)
     for lanes in wave.lanes(bulky=True):
-        values = [lanes.read(operand, type) for operand in data]
-        pairs = zip(locate(lanes, 2 * type.size), values, strict=True)
-        olds = [lanes.update(access, atomics.swap, value) for access, value in pairs]
-        for index, old in enumerate(olds):
-            lanes.write(result.plus(index * type.size // 4), old)
+        first, second = locate(lanes, 2 * type.size)
+        values, apart = [lanes.read(value, type) for value in data], first.address != second.address
+        old = lanes.update(first, atomics.swap, values[0])
+        other = lanes.only(apart).update(second, atomics.swap, values[1])
+        lanes.write(result, old)
+        lanes.write(result.plus(type.size // 4), select(apart, other, old))
 
 
 for _bits in (8, 16, 32, 64, 96, 128):
@@ -138,15 +140,22 @@ _ATOMICS: dict[str, tuple[Callable[..., Value], int, str]] = {
     "condxchg32": (_store_flagged_halves, 1, "b64"),
 }
 _FOR_FLOATS = {"min": atomics.float_minimum, "max": atomics.float_maximum}
-_PACKED = {"f16": atomics.add_f16_pairs, "bf16": atomics.add_bf16_pairs}
 
 
 def _in_mode(atomic: Atomic, binder: Binder) -> Atomic:
-    """The LDS follows the wave's mode for denormals, except when it adds f64."""
-    type, mode = atomic.type, binder.float_mode
-    if not type.is_float or (atomic.function is add and type.bits == 64):
+    """The LDS follows the wave's mode for denormals, except when it adds f64.
+
+    A minimum or maximum is one of its inputs unchanged, so flushing makes no difference to it.
+    """
+    type, mode = f16 if atomic in atomics.PACKED_ADDS.values() else atomic.type, binder.float_mode
+    compares = atomic.function is _store_if_equal
+    if (
+        not type.is_float
+        or atomic.function in _FOR_FLOATS.values()
+        or (type == f64 and not compares)
+    ):
         return atomic
-    inputs, result = mode.flushes_inputs(type), mode.flushes_results(type)
+    inputs, result = mode.flushes_inputs(type), mode.flushes_results(type) and not compares
     return atomic._replace(flushes_inputs=inputs, flushes_result=result)
 
 
@@ -181,8 +190,8 @@ for _name, (_function, _count, _suffixes) in _ATOMICS.items():
         _type = type_named(_suffix)
         _chosen = _FOR_FLOATS.get(_name, _function) if _type.is_float else _function
         _define_atomic(_name, _suffix, Atomic(_chosen, _type, _count))
-for _suffix, _function in _PACKED.items():
-    _define_atomic("pk_add", _suffix, Atomic(_function, u32))
+for _suffix, _atomic in atomics.PACKED_ADDS.items():
+    _define_atomic("pk_add", _suffix, _atomic)
 
 
 def _count_lanes(wave: Wave, step: Callable[..., Value], result: Operand, offset: Operand) -> None:

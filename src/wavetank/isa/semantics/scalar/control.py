@@ -172,7 +172,8 @@ _NO_DEBUGGER = "it waits for a debugger or a trap handler, and wavetank has neit
 _OTHER_MESSAGE = "messages other than an interrupt are for graphics or a trap handler"
 register("s_trap", _bind_trap)
 register("s_sendmsg", _only_for(_MESSAGE_INTERRUPT, 0xF, Form(_interrupt), _OTHER_MESSAGE))
-register("s_sethalt s_setkill", _only_for(0, 1, Form(nothing), _NO_DEBUGGER))
+register("s_setkill", lambda binder: Form(s_endpgm if binder.fields["simm16"] & 1 else nothing))
+register("s_sethalt", _only_for(0, 1, Form(nothing), _NO_DEBUGGER))
 refuse("s_sendmsghalt s_rfe_b64 s_rfe_restore_b64", _NO_DEBUGGER)
 
 # Every instruction is complete when the next begins, and no debugger sets the flags.

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable
 
+from wavetank.ir.control import when
 from wavetank.ir.types import Type, u32, u64
-from wavetank.ir.values import Value, constant
+from wavetank.ir.values import Value, constant, select
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.isa.machine import State, Wave
 from wavetank.isa.mode import GPR_INDEXING, VECTOR_SKIP
-from wavetank.isa.operands import EXECZ, M0, SCC, VCCZ, Binder, Operand
+from wavetank.isa.operands import EXECZ, M0, S0, SCC, VCCZ, Binder, Operand
 from wavetank.isa.registry import define, given, immediate, opcode, scalar, source
 from wavetank.isa.stops import UnsupportedInstruction
 
 _MODE, _STATUS, _TRAP_STATUS, _HW_ID, _GPR_ALLOC, _LDS_ALLOC, _IB_STATUS = range(1, 8)
 _MEMORY_BASES, _XCC_ID = 15, 20
-_WRITABLE = {_MODE: State.MODE, _TRAP_STATUS: State.TRAP_STATUS}
+#: Outside a trap handler, a write to STATUS is ignored.
+_WRITABLE = {_MODE: State.MODE, _TRAP_STATUS: State.TRAP_STATUS, _STATUS: None}
 _SIMDS = 4
 #: As many as HW_ID can tell apart. The rest are on other dies, which XCC_ID numbers.
 _ENGINES_PER_DIE = 4
 _STATUS_VALID = 1 << 16
+#: An index does not reach the special registers that follow these.
+_GENERAL_SCALARS = 102
 
 
 def _status(wave: Wave) -> Value:
@@ -59,7 +63,7 @@ def _reader(binder: Binder) -> Reader:
     return readers[number]
 
 
-def _writable(binder: Binder) -> State:
+def _writable(binder: Binder) -> State | None:
     if (number := _register_number(binder)) not in _WRITABLE:
         raise UnsupportedInstruction(f"a kernel cannot set hardware register {number}")
     return _WRITABLE[number]
@@ -83,9 +87,10 @@ def _replace_bits(wave: Wave, state: State, mask: int, value: Value) -> None:
 
 
 @opcode(scalar("sdst"), _writable, _field)
-def s_setreg_b32(wave: Wave, value: Operand, state: State, field: tuple[int, int]) -> None:
+def s_setreg_b32(wave: Wave, value: Operand, state: State | None, field: tuple[int, int]) -> None:
     offset, mask = field
-    _replace_bits(wave, state, mask, wave.read(value, u32) << offset)
+    if state is not None:
+        _replace_bits(wave, state, mask, wave.read(value, u32) << offset)
 
 
 define("s_setreg_imm32_b32", s_setreg_b32, immediate("literal"), _writable, _field)
@@ -119,15 +124,24 @@ def s_set_gpr_idx_off(wave: Wave) -> None:
     _replace_bits(wave, State.MODE, GPR_INDEXING, constant(0, u32))
 
 
+def _indexed(wave: Wave, type: Type, first: Operand) -> tuple[Value, Value]:
+    """A register's number with M0 added, and whether that is in range."""
+    number = wave.read(first, u64) + wave.read(M0, u32).to(u64)
+    return number, number <= _GENERAL_SCALARS - type.size // 4
+
+
 def _move_from_indexed(wave: Wave, type: Type, destination: Operand, first: Operand) -> None:
-    wave.write(destination, wave.read(first.plus(wave.read(M0, u32)), type))
+    number, in_range = _indexed(wave, type, first)
+    wave.write(destination, wave.read(S0.plus(select(in_range, number, 0)), type))
 
 
 def _move_to_indexed(wave: Wave, type: Type, first: Operand, value: Operand) -> None:
-    wave.write(first.plus(wave.read(M0, u32)), wave.read(value, type))
+    number, in_range = _indexed(wave, type, first)
+    with when(in_range):
+        wave.write(S0.plus(number), wave.read(value, type))
 
 
 for _type in (u32, u64):
-    _destination = given(_type), scalar("sdst")
-    define(f"s_movrels_b{_type.bits}", _move_from_indexed, *_destination, scalar("ssrc0"))
-    define(f"s_movreld_b{_type.bits}", _move_to_indexed, *_destination, source("ssrc0", _type))
+    _from, _to = (scalar("sdst"), immediate("ssrc0")), (immediate("sdst"), source("ssrc0", _type))
+    define(f"s_movrels_b{_type.bits}", _move_from_indexed, given(_type), *_from)
+    define(f"s_movreld_b{_type.bits}", _move_to_indexed, given(_type), *_to)
