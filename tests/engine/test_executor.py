@@ -126,6 +126,31 @@ def test_new_code_at_an_old_address_runs_after_an_invalidation(executor):
         assert np.all(data == value)
 
 
+def test_code_runs_on_and_branches_across_a_round_address(executor):
+    """Decoded code is kept in aligned windows. An edge cuts the loop's second instruction."""
+    body = """
+        s_mov_b32 s6, 9
+        v_mov_b32 v2, 0
+        s_branch 1f
+        .p2align 12
+        .fill 1022, 4, 0xbf920002  // s_trap 2
+        1: v_add_u32 v2, 1, v2
+        v_add_u32 v2, 1000, v2
+        s_sub_u32 s6, s6, 1
+        s_cbranch_scc0 1b
+        global_store_dword v1, v2, s[4:5]
+    """
+    data = np.zeros(64, np.uint32)
+    launch = launch_on(data, body)
+    size = launch.space.find(direct.CODE).end - direct.CODE
+    image = np.frombuffer(launch.space.read(direct.CODE, size), np.uint8)
+    entry = launch.kernel_object + launch.descriptor.kernel_code_entry_byte_offset
+    moved_by = (1 << 32) - (entry - direct.CODE + 2 * 4096)
+    direct.map_array(launch.space, direct.CODE + moved_by, image)
+    finish(executor, dataclasses.replace(launch, kernel_object=launch.kernel_object + moved_by))
+    assert np.all(data == 10 * 1001)
+
+
 def test_the_same_code_runs_under_another_descriptor(executor):
     """Here the accumulation registers move, so a0 is v4 only the second time."""
     data = np.zeros(64, np.uint32)

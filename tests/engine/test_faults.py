@@ -115,6 +115,14 @@ def test_an_access_that_only_ends_outside_is_a_fault(culprits, access):
     assert np.all(whole[SIZE:] == 7)
 
 
+@pytest.mark.parametrize("access", [text for text in VECTOR_ACCESSES if "_atomic_" in text])
+def test_a_misaligned_atomic_is_a_fault(culprits, access):
+    module, kernels = culprits
+    data = module.gpu.allocate(SIZE)
+    fault = fault_of(module.launch, kernels[access], data, 62, groups=(4, 3), group_size=192)
+    assert (fault.kind, fault.lane, fault.address) == (FaultKind.MEMORY, 37, data.address + 62)
+
+
 def test_consecutive_lanes_fault_at_the_first_one_past_the_end():
     body = """
         s_load_dwordx2 s[4:5], s[0:1], 0

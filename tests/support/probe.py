@@ -27,6 +27,8 @@ class Shape:
     scratch: int = 0
     memory: int = 0
     denormal_mode: int = 3
+    round_mode: int = 0
+    fp16_overflow: int = 0
 
 
 class Batch:
@@ -164,6 +166,9 @@ def _options(target, shape):
         "private_segment_fixed_size": shape.scratch,
         "float_denorm_mode_32": shape.denormal_mode,
         "float_denorm_mode_16_64": shape.denormal_mode,
+        "float_round_mode_32": shape.round_mode,
+        "float_round_mode_16_64": shape.round_mode,
+        "fp16_overflow": shape.fp16_overflow,
     }
     if shape.scratch and target == "gfx942":
         options["enable_private_segment"] = 1

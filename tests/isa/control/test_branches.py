@@ -91,7 +91,7 @@ def test_a_branch_into_the_middle_of_an_instruction_decodes_from_there():
         s_mov_b32 s20, 0
         1: s_mov_b32 s21, 0x80148714  // the literal is s_add_u32 s20, s20, 7
         s_cmp_eq_u32 s20, 0
-        s_cbranch_scc1 -4
+        s_cbranch_scc1 -3
     """
     assert scalar_results(body) == [7]
 

@@ -61,6 +61,25 @@ def test_status_shows_the_conditions_and_ignores_writes(probe):
         assert conditions == {0: scc, 5: 0, 9: mask == 0, 10: vcc == 0, 16: 1}
 
 
+OTHER_REGISTERS = """
+    s_getreg_b32 s9, hwreg(HW_REG_TRAPSTS, 0, 9)
+    s_setreg_b32 hwreg(HW_REG_TRAPSTS, 0, 7), s8
+    s_nop 1
+    s_getreg_b32 s10, hwreg(HW_REG_TRAPSTS, 0, 9)
+    s_getreg_b32 s11, hwreg(HW_REG_LDS_ALLOC, 12, 9)
+    s_getreg_b32 s12, hwreg(HW_REG_IB_STS, 0, 4)
+"""
+
+
+@each_probe(probes("gfx90a", [OTHER_REGISTERS], lds=1536))
+def test_exception_flags_lds_size_and_outstanding_loads(probe):
+    with probe.expecting(probe.wave()) as wave:
+        wave.set("s9", 0)
+        wave.set("s10", wave.get("s8") & ones(7))
+        wave.set("s11", 1536 // 256)
+        wave.set("s12", 0)
+
+
 APERTURES = """
     s_getreg_b32 s8, hwreg(HW_REG_SH_MEM_BASES, 16, 16)
     s_getreg_b32 s9, hwreg(HW_REG_SH_MEM_BASES, 0, 16)

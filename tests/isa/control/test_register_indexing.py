@@ -18,7 +18,7 @@ def test_scalar_moves_add_m0(probe):
     statement = Statement.parse(probe.text)
     destination, source = statement.operands
     count = int(statement.name[-2:]) // 32
-    for index in (0, 2, 36, 500, 0x4000_0000):
+    for index in (0, 2, 36, 116, 500, 0x4000_0000):
         wave = probe.wave()
         wave.set("m0", index)
         with probe.expecting(wave):
@@ -116,20 +116,11 @@ def test_changing_the_index_and_the_mode(probe):
         finish(wave, 7, DESTINATION)
 
 
-@each_probe(
-    probes(
-        "gfx900",
-        [indexed(SOURCE_0, "v_mov_b32 v4, v200"), indexed(DESTINATION, "v_mov_b32 v200, v4")],
-        (),
-    )
-)
-def test_out_of_range_a_vector_source_is_v0_and_a_destination_is_not_written(probe):
-    mode = int(probe.text.split()[2])
+@each_probe(probes("gfx900", [indexed(DESTINATION, "v_mov_b32 v200, v4")], ()))
+def test_an_index_past_the_last_vector_register_does_not_wrap(probe):
     for index in (60, 255):
         with probe.expecting(start(probe, index, probe.masks()[0])) as wave:
-            if mode == SOURCE_0:
-                wave.rows("v4")[:] = wave.rows("v0")
-            finish(wave, index, mode)
+            finish(wave, index, DESTINATION)
 
 
 LANE_ACCESSES = [

@@ -66,6 +66,8 @@ REFUSED = {
         "ds_read_b32 v1, v0 gds",
         "ds_append v1 gds",
     ],
+    "texture": ["buffer_load_dword v[1:2], off, s[4:7], 0 tfe"],
+    "hardware register": ["s_getreg_b32 s4, hwreg(40)", "s_setreg_b32 hwreg(HW_REG_HW_ID), s4"],
     "trap handler": ["s_rfe_b64 s[0:1]", "s_rfe_restore_b64 s[0:1], 0"],
     "debugger": ["s_sethalt 1", "s_sendmsghalt sendmsg(MSG_INTERRUPT)"],
 }
@@ -106,6 +108,8 @@ def test_traps():
         pytest.param("gfx90a", "0xd9000000, 0", id="ds_add_src2_u32 on gfx90a"),
         pytest.param("gfx942", "0xf0000100, 0", id="image_load on gfx942"),
         pytest.param("gfx90a", "0x7e0002d1", id="a reserved source operand"),
+        pytest.param("gfx90a", "0xe8780000, 0x80010100", id="a reserved buffer format"),
+        pytest.param("gfx90a", "0xd3c08200, 0x04020100", id="a broadcast over too many blocks"),
     ],
 )
 def test_illegal_instructions(target, words):

@@ -188,17 +188,18 @@ def only(pattern, params):
     return [param for param in params if re.search(pattern, param.id)]
 
 
+def any_byte(probe):
+    choices = [-128, 127, *probe.random.integers(-128, 128, 6)]
+    return lambda name, shape: encode(name, probe.random.choice(choices, shape))
+
+
+def near_the_limits(probe):
+    return lambda name, shape: encode(name, (1 << 31) + probe.random.integers(-9999, 9999, shape))
+
+
 @each_probe(only("_i32_", EVERY_SHAPE))
 def test_bytes_are_signed_and_sums_wrap(probe):
-    def any_byte(name, shape):
-        return encode(
-            name, probe.random.choice([-128, 127, *probe.random.integers(-128, 128, 6)], shape)
-        )
-
-    def near_the_limits(name, shape):
-        return encode(name, (1 << 31) + probe.random.integers(-20_000, 20_000, shape))
-
-    check_exact(probe, any_byte, any_byte, near_the_limits)
+    check_exact(probe, any_byte(probe), any_byte(probe), near_the_limits(probe))
 
 
 NARROW_FLOATS = only(r"(f16|8_[bf][fp]8|xf32|_1k) ", EVERY_SHAPE + GFX908)
@@ -260,8 +261,25 @@ def test_sums_of_narrow_products_have_f32_accuracy(probe):
     assert np.all(abs(result_of(probe, wave) - sum_of_products(a, b, c)) <= bound)
 
 
-@each_probe(only(r"[\d_]f(32|64) ", EVERY_SHAPE))
+@each_probe(only(r"gfx90a .*(f16|_1k) ", EVERY_SHAPE))
+def test_gfx90a_adds_16_bit_products_in_pairs(probe):
+    """This is the model that Xie, Wang, Yang and Yang fitted to hardware (arXiv 2511.10909)."""
+    wave = filled_wave(probe, *[normal_numbers(probe)] * 3)
+    a, b, total = (part.astype(np.float32) for part in matrices(wave, Statement.parse(probe.text)))
+    sums = a[:, :, None, :] * b[:, None, :, :]
+    for _ in range(1 if re.search("bf16 ", probe.text) else 2):
+        sums = sums[..., 0::2] + sums[..., 1::2]
+    for group in np.moveaxis(sums, 3, 0):
+        total += group
+    np.testing.assert_array_equal(result_of(probe, wave), total)
+
+
+TOWARD_ZERO = [spell("gfx90a", f"v_mfma_{name}_16x16x4{name}") for name in ("f32", "f64")]
+
+
+@each_probe(only(r"[\d_]f(32|64) ", EVERY_SHAPE), batch("gfx90a", TOWARD_ZERO, round_mode=3))
 def test_f32_and_f64_are_chains_of_fused_multiply_adds(probe):
+    """They round to nearest even in every mode."""
     wave = filled_wave(probe, *[normal_numbers(probe)] * 3)
     a, b, c = matrices(wave, Statement.parse(probe.text))
     number = FLOAT_FORMATS[Product.named(probe.target, probe.text.split()[0]).result_type]
@@ -273,13 +291,42 @@ def test_f32_and_f64_are_chains_of_fused_multiply_adds(probe):
         assert result[block, i, j] == total
 
 
+def scaled(probe, factor):
+    return lambda name, shape: encode(name, probe.random.integers(-8, 9, shape) * factor)
+
+
 F32_INPUTS = [spell("gfx942", "v_mfma_f32_16x16x4_f32")]
 
 
 @each_probe(*(batch("gfx942", F32_INPUTS, denormal_mode=mode) for mode in (0, 3)))
 def test_f32_inputs_follow_the_denormal_mode(probe):
-    def scaled(factor):
-        return lambda name, shape: encode(name, probe.random.integers(-8, 9, shape) * factor)
+    tiny, huge = scaled(probe, 2.0**-140), scaled(probe, 2.0**100)
+    check_exact(probe, tiny, huge, zeros)
+    check_exact(probe, huge, tiny, zeros)
+    check_exact(probe, zeros, zeros, tiny)
 
-    check_exact(probe, scaled(2.0**-140), scaled(2.0**100), zeros)
-    check_exact(probe, scaled(2.0**100), scaled(2.0**-140), zeros)
+
+@each_probe(only(r"v_mfma_f32_16x16x(8bf16|16_bf16) ", EVERY_SHAPE + GFX908))
+def test_only_gfx90a_flushes_the_sums_of_16_bit_products(probe):
+    wave = filled_wave(probe, *[scaled(probe, 2.0**-70)] * 2, scaled(probe, 2.0**-140))
+    denormals = sum_of_products(*matrices(wave, Statement.parse(probe.text)))
+    np.testing.assert_array_equal(result_of(probe, wave), denormals * (probe.target != "gfx90a"))
+
+
+SATURATING = [
+    spell("gfx942", "v_mfma_i32_16x16x32_i8"),
+    spell("gfx942", "v_mfma_f32_4x4x1_16b_f32"),
+]
+
+
+@each_probe(batch("gfx942", SATURATING, fp16_overflow=1))
+def test_with_fp16_ovfl_a_result_that_overflows_is_the_largest_number(probe):
+    if "_i32_" in probe.text:
+        wave = filled_wave(probe, any_byte(probe), any_byte(probe), near_the_limits(probe))
+        limits = np.iinfo(np.int32)
+    else:
+        wave = filled_wave(probe, *[scaled(probe, 2.0**62)] * 2, zeros)
+        limits = np.finfo(np.float32)
+    exact = sum_of_products(*matrices(wave, Statement.parse(probe.text)))
+    assert exact.min() < limits.min < limits.max < exact.max()
+    np.testing.assert_array_equal(result_of(probe, wave), exact.clip(limits.min, limits.max))

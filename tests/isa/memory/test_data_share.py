@@ -72,6 +72,7 @@ PAIR_VARIANTS = [
     "ds_read2_b64 v[0:3], v2 offset0:7 offset1:7",
     "ds_write2_b32 v1, v4, v8 offset0:3 offset1:3",
     "ds_wrxchg2_rtn_b32 v[4:5], v1, v5, v4 offset1:200",
+    "ds_wrxchg2_rtn_b64 v[4:7], v1, v[8:9], v[10:11] offset0:9 offset1:9",
     "ds_read2st64_b64 a[4:7], v1 offset1:2",
     "ds_write2_b32 v1, a3, a9 offset0:200",
 ]
@@ -106,6 +107,10 @@ ATOMIC_VARIANTS = [
 FLUSHING = [
     "ds_add_rtn_f32 v4, v1, v2",
     "ds_add_f64 v1, v[2:3]",
+    "ds_min_f32 v1, v2",
+    "ds_max_f64 v1, v[2:3]",
+    "ds_cmpst_f32 v1, v2, v3",
+    "ds_cmpst_rtn_f64 v[6:7], v1, v[2:3], v[4:5]",
     "ds_pk_add_f16 v1, v2",
     "ds_pk_add_bf16 v1, v2",
 ]
@@ -114,10 +119,11 @@ FLUSHING = [
 @each_probe(
     patterns.family(ATOMICS, spell_atomic, lds=LDS),
     probes("gfx90a", ATOMIC_VARIANTS, lds=LDS),
-    probes("gfx942", FLUSHING, lds=LDS, denormal_mode=0),
+    probes("gfx942", FLUSHING, lds=LDS, denormal_mode=0, round_mode=3),
     *(probes("gfx900", FLUSHING[:1], lds=LDS, denormal_mode=mode) for mode in (1, 2)),
 )
 def test_atomics(probe):
+    """Floats follow the wave's mode for denormals, and always round to nearest even."""
     patterns.check_atomic(probe, data_share.execute, aim, seed)
 
 

@@ -168,6 +168,20 @@ def test_flat_loads_and_stores(probe):
         patterns.check_layouts(probe, flat.execute, functools.partial(aim_flat, apertures), chosen)
 
 
+BEYOND_LDS = [
+    "flat_load_dword v4, v[2:3]",
+    "flat_store_dword v[2:3], v4",
+    "flat_atomic_add v4, v[2:3], v5 glc",
+]
+
+
+@each_probe(probes("gfx90a", BEYOND_LDS, **SHAPE))
+def test_beyond_the_allocation_the_lds_aperture_reads_zero_and_takes_no_writes(probe):
+    across_the_end = {lane: patterns.REGION + 4 * (lane - 40) for lane in range(LANES)}
+    aim = functools.partial(aim_flat, ["lds"])
+    patterns.check_layouts(probe, flat.execute, aim, [(ALL_LANES, across_the_end)])
+
+
 @each_probe(probes("gfx900", ["flat_load_dword v4, v[1:2] offset:4095"], **SHAPE))
 def test_flat_offset_is_unsigned(probe):
     check_transfer(probe, functools.partial(aim_flat, ["global"]))
@@ -206,7 +220,11 @@ FLOAT_ADDS = ["global_atomic_add_f32 v[2:3], v4, off", "global_atomic_pk_add_f16
     probes("gfx90a", GLOBAL_ATOMIC_VARIANTS, **SHAPE),
     probes("gfx908", FLOAT_ADDS, **SHAPE),
     probes(
-        "gfx942", [*FLOAT_ADDS, "global_atomic_or v[2:3], v4, off sc1"], **SHAPE, denormal_mode=0
+        "gfx942",
+        [*FLOAT_ADDS, "global_atomic_or v[2:3], v4, off sc1"],
+        **SHAPE,
+        denormal_mode=0,
+        round_mode=1,
     ),
 )
 def test_global_atomics(probe):

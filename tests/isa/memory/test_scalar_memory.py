@@ -34,7 +34,7 @@ def spell_transfer(_, name):
 
 
 VARIANTS = [
-    "s_load_dword s16, s[4:5], 0xfffff",
+    "s_load_dword s16, s[4:5], 0xffffc",
     "s_load_dwordx2 s[16:17], s[4:5], -0x100000",
     "s_load_dwordx2 s[16:17], s[4:5], s9",
     "s_load_dwordx4 s[16:19], s[4:5], m0 glc",

@@ -102,15 +102,13 @@ class Atomic:
         if number.is_signalling(old) or number.is_signalling(data):
             return number.quiet_nan
         numbers = [word for word in (old, data) if not number.is_nan(word)] or [old]
-        return {"min": min, "max": max}[self.operation](numbers, key=lambda x: number.rank(read(x)))
+        # Flushing would only turn some of these comparisons into ties, and not change the result.
+        return {"min": min, "max": max}[self.operation](numbers, key=number.rank)
 
     def _denormal_mode(self, wave):
         """Bit 0 keeps denormal inputs and bit 1 denormal results."""
+        bits = self.number_format.bits
         if self.in_lds:
-            return (
-                3
-                if (self.operation, self.number_format.bits) == ("add", 64)
-                else wave.denormal_mode
-            )
+            return 3 if (self.operation, bits) == ("add", 64) else wave.denormal_mode
         # The guides say that all targets flush. LLVM counts on gfx942 not to.
-        return 0 if self.number_format.bits == 32 and wave.target != "gfx942" else 3
+        return 0 if bits == 32 and wave.target != "gfx942" else 3
