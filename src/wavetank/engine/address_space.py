@@ -4,6 +4,7 @@ import ctypes
 import itertools
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from wavetank.engine.backing import Backing, LocalMemory, RemoteMemory
 from wavetank.engine.state import LOCAL, Region, SpaceState
@@ -13,6 +14,7 @@ __all__ = ["AddressSpace", "BadAddress", "LocalMemory", "Mapping", "RemoteMemory
 _REGION_SIZE = ctypes.sizeof(Region)
 _STAGING_SIZE = 1 << 20
 _VERSIONS = itertools.count(1)
+_start, _end = attrgetter("address"), attrgetter("end")
 
 
 class BadAddress(Exception):
@@ -107,10 +109,12 @@ class AddressSpace:
             default=None,
         )
 
-    def pointer(self, address: int, size: int) -> int | None:
+    def pointer(self, address: int, size: int, *, write: bool = False) -> int | None:
         """Where the range is in this process, if it lies within one local mapping."""
         mapping = self.find(address)
-        if mapping and address + size <= mapping.end and isinstance(mapping.backing, LocalMemory):
+        if mapping is None or (write and not mapping.writable):
+            return None
+        if address + size <= mapping.end and isinstance(mapping.backing, LocalMemory):
             return mapping.backing.pointer + address - mapping.address
         return None
 
@@ -122,7 +126,10 @@ class AddressSpace:
         return bytes(buffer)
 
     def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
-        self._transfer(address, memoryview(data).cast("B"), write=True)
+        if isinstance(data, bytes) and (pointer := self.pointer(address, len(data), write=True)):
+            ctypes.memmove(pointer, data, len(data))
+        else:
+            self._transfer(address, memoryview(data).cast("B"), write=True)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         while size:
@@ -192,11 +199,3 @@ class AddressSpace:
         self.epoch.removed, self.epoch.successor = removed, epoch
         self.state.table = ctypes.cast(ctypes.c_char_p(epoch.table), ctypes.c_void_p)
         self.epoch = epoch
-
-
-def _start(mapping: Mapping) -> int:
-    return mapping.address
-
-
-def _end(mapping: Mapping) -> int:
-    return mapping.end
