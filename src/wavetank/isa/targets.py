@@ -25,6 +25,8 @@ class Target:
     sram_ecc: bool = False
     #: An atomic f32 addition in memory keeps denormals.
     atomic_denormals: bool = False
+    #: The f16 dot products flush denormal f16 sources too, and not only f32 values.
+    flushing_dot_products: bool = False
     #: The shader engines are spread over several dies, which XCC_ID numbers.
     several_dies: bool = False
 
@@ -37,6 +39,7 @@ _GFX90A = replace(
     unified_registers=True,
     packed_workitem_ids=True,
     argument_preload=True,
+    flushing_dot_products=True,
 )
 
 TARGETS: dict[str, Target] = {

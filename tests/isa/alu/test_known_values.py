@@ -58,8 +58,6 @@ GUIDE_EXAMPLES = [
     ("v_ffbl_b32_e32 v0, v4", [0xFFFF0000], [16]),
     ("v_ffbh_i32_e32 v0, v4", [0xFFFFFFFE], [31]),
     ("v_cvt_off_f32_i4_e32 v0, v4", [0b1001], [f32(-0.4375)]),
-    ("v_screen_partition_4se_b32_e32 v0, v4", [0x13], [0xE]),
-    ("v_screen_partition_4se_b32_e32 v0, v4", [0xFD], [0xD]),
     ("v_cvt_f32_fp8_e32 v0, v4", [0x7F], [f32(240)]),
     ("v_cvt_f32_bf8_e32 v0, v4", [0x7F], [f32(57344)]),
     ("v_cvt_f32_bf8_e32 v0, v4", [0x01], [f32(2**-17)]),

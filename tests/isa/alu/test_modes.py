@@ -63,6 +63,13 @@ def test_signaling_nans_without_ieee_mode():
 
 def test_overflow_saturates_and_infinity_stays_under_fp16_ovfl():
     names = ["v_add_f16", "v_pk_mul_f16", "v_cvt_f16_f32", "v_cvt_f16_u16", "v_ldexp_f16"]
-    names += ["v_rcp_f16", "v_exp_f16", "v_fma_mixlo_f16", "v_cvt_pk_fp8_f32", "v_cvt_sr_bf8_f32"]
+    names += [
+        "v_rcp_f16",
+        "v_exp_f16",
+        "v_div_fixup_f16",
+        "v_fma_mixlo_f16",
+        "v_cvt_pk_fp8_f32",
+        "v_cvt_sr_bf8_f32",
+    ]
     cases = [Case(spell_long(name, "gfx942"), Mode(fp16_overflow=1)) for name in names]
     check("gfx942", cases, random_waves=2, edges=True)

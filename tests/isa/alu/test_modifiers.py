@@ -31,7 +31,7 @@ FLOAT_RESULTS = [
 ]
 SATURATING = re.compile(
     r"v_(pk_)?((add|sub|subrev)_[iu](16|32)|\w+_co_u32|mad_(legacy_)?[iu].*"
-    r"|mul_[iu]32_[iu]24|m?q?sad_.*|dot\d_[iu].*)|v_pk_mul_lo_u16"
+    r"|mul_[iu]32_[iu]24|m?q?sad_.*|dot\dc?_[iu].*)|v_pk_mul_lo_u16"
 )
 FLUSHING = Mode(float_denorm_mode_32=0, float_denorm_mode_16_64=0, ieee_mode=0)
 

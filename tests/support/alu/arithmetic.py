@@ -1,6 +1,7 @@
 """The reference for floating-point arithmetic, on exact fractions."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 from tests.support.alu.formats import (
@@ -8,11 +9,12 @@ from tests.support.alu.formats import (
     F32,
     F64,
     FLOATS,
+    HUGE,
     I16,
     I32,
-    Either,
     Mixed,
     Packed,
+    Rounding,
     SignalingNan,
     is_negative,
 )
@@ -20,6 +22,8 @@ from tests.support.alu.operation import Rest, Table, destination
 
 OPERATIONS = Table()
 define = OPERATIONS.define
+
+DOT_SUM = replace(F32.flushing, rounding=Rounding.NEAREST_EVEN)
 
 
 def is_finite(value):
@@ -49,8 +53,15 @@ def legacy_multiply(a, b):
     return 0.0 if a == 0 or b == 0 else multiply(a, b)
 
 
+def round_step(format_, value, mode, *inputs):
+    """Rounds an intermediate result. FP16_OVFL acts only on the last, so an overflow stays huge."""
+    result = format_.result(value, mode._replace(fp16_overflow=0))
+    overflowed = math.isinf(result) and all(map(is_finite, inputs))
+    return (-HUGE if result < 0 else HUGE) if overflowed and mode.fp16_overflow else result
+
+
 def unfused(format_, product=multiply):
-    return lambda a, b, c, *, mode: add(format_.result(product(a, b), mode), c)
+    return lambda a, b, c, *, mode: add(round_step(format_, product(a, b), mode, a, b, c), c)
 
 
 def scale(a, exponent):
@@ -94,7 +105,8 @@ def integral(function):
 
 def fractional_part(format_):
     below_one = 1 - Fraction(1, 2 << format_.fraction_bits)
-    return lambda a: min(Fraction(a) % 1, below_one) or 0.0 if is_finite(a) else math.nan
+    floor = integral(math.floor)
+    return lambda a: min(add(a, -floor(a)), below_one) if is_finite(a) else math.nan
 
 
 def cube(x, y, z):
@@ -112,8 +124,11 @@ def negate(a):
 
 def define_mix(verb, single, half, function):
     def in_single(a, b, c, *, mode):
-        result = single.result(function(a, b, c, mode=mode), mode)
-        return math.nan if math.isnan(result) else result
+        """As LLVM has it, the rounding mode of f16 holds for every step."""
+        mode = mode._replace(float_round_mode_32=mode.float_round_mode_16_64)
+        steps = single if single.denormals == 0 else single.keeping
+        result = round_step(steps, function(a, b, c, mode=mode), mode, a, b, c)
+        return result if result == result else math.nan
 
     sources = [Mixed(single, half)] * 3
     define(f"v_{verb}_mix_f32", single, sources, function)
@@ -122,12 +137,9 @@ def define_mix(verb, single, half, function):
 
 
 def dot2(a, b, c, *, mode, target):
-    """The guides give the order of the sum and not its precision: two roundings or one."""
     if target in ("gfx90a", "gfx942"):
         a, b = ([F16.flush(value) for value in pair] for pair in (a, b))
-    partial = fused(a[0], b[0], c)
-    rounded = F32.flushing.result(partial, mode)
-    return Either(fused(a[1], b[1], first) for first in (rounded, partial))
+    return fused(a[1], b[1], DOT_SUM.result(fused(a[0], b[0], c), mode))
 
 
 def cancelling(format_):
@@ -137,7 +149,7 @@ def cancelling(format_):
         x, y = format_.value(a), format_.value(b)
         if c % 3 or not (is_finite(x) and is_finite(y)):
             return a, b, c
-        return a, b, format_.bits(-format_.round(multiply(x, y), rounding=0))
+        return a, b, format_.bits(-format_.round(multiply(x, y), Rounding.NEAREST_EVEN))
 
     return shape
 
@@ -200,8 +212,8 @@ define_mix("fma", F32, F16, lambda a, b, c, *, mode: fused(a, b, c))
 
 HALVES = Packed(F16, 2)
 DOT_SOURCES = [Packed(F16.keeping, 2)] * 2
-define("v_dot2_f32_f16", F32.flushing, [*DOT_SOURCES, F32.flushing], dot2)
-define("v_dot2c_f32_f16", F32.flushing, [*DOT_SOURCES, destination(F32.flushing)], dot2)
+define("v_dot2_f32_f16", DOT_SUM, [*DOT_SOURCES, DOT_SUM], dot2)
+define("v_dot2c_f32_f16", DOT_SUM, [*DOT_SOURCES, destination(DOT_SUM)], dot2)
 define(
     "v_pk_fmac_f16",
     HALVES,

@@ -149,7 +149,7 @@ define("v_cvt_off_f32_i4", F32, [I4], lambda a: a / 16)
 define("v_cvt_pk_u8_f32", BYTES, [F32, U32, BYTES], insert_byte)
 define("v_cvt_pkaccum_u8_f32", BYTES, [F32, U32, destination(BYTES)], insert_byte)
 define("v_sat_pk_u8_i16", Packed(U8, 2), [Packed(I16, 2)], lambda a: list(map(U8.saturate, a)))
-define("v_pack_b32_f16", Packed(F16, 2), [F16, F16], lambda a, b: (a, b))
+define("v_pack_b32_f16", Packed(F16.keeping, 2), [F16, F16], lambda a, b: (a, b))
 define(
     "v_cvt_pkrtz_f16_f32",
     Packed(replace(F16, rounding=Rounding.TOWARD_ZERO), 2),

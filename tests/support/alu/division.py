@@ -6,15 +6,16 @@ final scaling are those that AMD's rocJITsu project measured on gfx1100 and gfx1
 
 import math
 from dataclasses import replace
-from fractions import Fraction
 
 from tests.support.alu.arithmetic import fused, is_finite, scale
 from tests.support.alu.formats import (
     F16,
     F32,
     F64,
+    HUGE,
     KEEP_INPUT_DENORMALS,
     LANE_BIT,
+    Rounding,
     is_negative,
 )
 from tests.support.alu.operation import VCC_BIT, Rest, Table
@@ -49,6 +50,15 @@ def define_scaling(suffix, format_, step, far, tiny):
         result = fused(a, b, c)
         return scale(result, step if abs(c) >= 2 else -step) if was_scaled else result
 
+    def near_a_tie(a, b, c):
+        """Makes a third of the results denormal, with a product that decides their rounding."""
+        if c % 3:
+            return a, b, c
+        half_unit = math.ldexp(format_.smallest_normal, step - format_.fraction_bits - 1)
+        size = format_.round(scale(half_unit, a % 32 - 16 - b % 2 * step), Rounding.NEAREST_EVEN)
+        tie = half_unit * (c % 4096 - 2048)
+        return format_.bits(1 + a % 1021 / 1021), format_.bits(size), format_.bits(tie)
+
     define(
         f"v_div_scale_{suffix}",
         [format_, LANE_BIT],
@@ -57,12 +67,11 @@ def define_scaling(suffix, format_, step, far, tiny):
         shape=lambda a, *operands: (operands[a.bit_count() % 2], *operands),
     )
     unflushed = replace(format_, denormals=KEEP_INPUT_DENORMALS)
-    define(f"v_div_fmas_{suffix}", format_, [unflushed] * 3 + [VCC_BIT], fused_and_scaled)
+    sources = [unflushed] * 3 + [VCC_BIT]
+    define(f"v_div_fmas_{suffix}", format_, sources, fused_and_scaled, shape=near_a_tie)
 
 
 def define_fixup(name, format_, **options):
-    overflow = Fraction(2) ** 4096
-
     def magnitude(quotient, denominator, numerator):
         if numerator == denominator == 0 or numerator == denominator == math.inf:
             return math.nan
@@ -72,8 +81,8 @@ def define_fixup(name, format_, **options):
             return 0.0
         gap = format_.exponent_field(denominator) - format_.exponent_field(numerator)
         if format_ is not F16 and gap > format_.bias + format_.fraction_bits:
-            return 1 / overflow
-        return quotient if is_finite(quotient) else overflow
+            return 1 / HUGE
+        return quotient if is_finite(quotient) else HUGE
 
     def fix(quotient, denominator, numerator):
         if math.isnan(denominator) or math.isnan(numerator):

@@ -74,6 +74,10 @@ class Near:
     ulps: float
 
 
+#: A finite value that overflows every format.
+HUGE = Fraction(2) ** 4096
+
+
 class Either(tuple):
     """Results between which the sources do not decide."""
 
@@ -229,7 +233,7 @@ class Float:
 
     def _allowed_results(self, value, mode):
         if isinstance(value, Near):
-            value = self._neighbours(value, mode)
+            value = self._neighbours(value)
         if isinstance(value, Either):
             return [result for one in value for result in self._allowed_results(one, mode)]
         result = self.result(value, mode)
@@ -239,12 +243,12 @@ class Float:
             return [result, math.copysign(0, result)]
         return [result]
 
-    def _neighbours(self, near, mode):
-        """The whole numbers of ulps that are close enough, and the correctly rounded value."""
+    def _neighbours(self, near):
+        """The whole numbers of ulps that are close enough."""
         ulp = Fraction(2) ** self.ulp_exponent(near.exact)
         centre = abs(Fraction(near.exact)) / ulp
-        ulps = near.ulps if self.rounding_mode(mode) == Rounding.NEAREST_EVEN else max(near.ulps, 1)
-        steps = range(math.floor(centre - Fraction(ulps)) + 1, math.ceil(centre + Fraction(ulps)))
+        error = Fraction(near.ulps)
+        steps = range(math.floor(centre - error) + 1, math.ceil(centre + error))
         sign = -1 if near.exact < 0 else 1
         return Either(sign * (step * ulp if step > 0 else 0.0) for step in steps)
 

@@ -77,14 +77,6 @@ def permute(high, low, selectors):
     return [choices[min(selector, 13)] for selector in selectors]
 
 
-def covered_shader_engines(a):
-    """The engines under a rectangle of tiles, whose coordinates have two bits and wrap."""
-    x_min, y_min, x_max, y_max = (a >> shift & 3 for shift in (6, 4, 2, 0))
-    xs = [(x_min + step) % 4 for step in range((x_max - x_min) % 4 + 1)]
-    ys = [(y_min + step) % 4 for step in range((y_max - y_min) % 4 + 1)]
-    return sum({1 << 2 * (x & 1 ^ y >> 1) + (y & 1 ^ x >> 1) for x in xs for y in ys})
-
-
 def dot(a, b, c):
     return sum(map(operator.mul, a, b)) + c
 
@@ -179,7 +171,6 @@ define(
     [U32, U32],
     lambda a, b, *, lane: (a << 32 & ones(lane)).bit_count() + b,
 )
-define("v_screen_partition_4se_b32", U32, [U32], covered_shader_engines)
 
 define(
     "v_lerp_u8",

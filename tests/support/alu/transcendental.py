@@ -62,7 +62,7 @@ def define_approximate(names, format_, function, ulps):
         is_special = isinstance(exact, float) and (exact == 0 or not math.isfinite(exact))
         return exact if is_special or isinstance(exact, Either) else Near(exact, ulps)
 
-    define(names, format_, [format_], approximate)
+    define(names, replace(format_, rounding=Rounding.NEAREST_EVEN), [format_], approximate)
 
 
 def two_over_pi(bits):

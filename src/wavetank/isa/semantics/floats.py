@@ -94,7 +94,7 @@ def _extreme(a: Value, b: Value, a_wins: Value, tie: Value, ieee: bool) -> Value
     result = select(a == b, tie.view(a.type), select(a_wins | is_nan(b), a, b))
     if ieee:
         return select(is_signalling(a) | is_signalling(b), quiet_nan(a.type), result)
-    return result
+    return select(is_nan(a), b, result)
 
 
 def lesser(a: Value, b: Value, *, ieee: bool) -> Value:

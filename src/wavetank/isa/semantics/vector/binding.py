@@ -68,6 +68,7 @@ def bind_operation(operation: Operation, binder: Binder) -> Form:
         bool(fields.get("clamp")),
         fields.get("omod", 0),
         Permutation.of(binder) if is_dpp else None,
+        binder.target if operation.takes("target") else None,
     )
     return Form(execute, (instruction,))
 

@@ -110,8 +110,10 @@ def v_max3(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
 
 @valu(T, T, T, over="f16 f32", bulky=True)
 def v_med3(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    low, high = lesser(a, b, ieee=False), greater(a, b, ieee=False)
-    median = greater(low, lesser(high, c, ieee=False), ieee=False)
+    """The greater of the two that are left without the first greatest, or with a NaN the least."""
+    a_is_greatest = (a >= b) & (a >= c)
+    others = select(a_is_greatest, b, a), select(a_is_greatest | (b >= c), c, b)
+    median = greater(*others, ieee=False)
     return select(is_nan(a) | is_nan(b) | is_nan(c), v_min3(a, b, c, mode=mode), median)
 
 

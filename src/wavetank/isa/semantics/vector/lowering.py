@@ -22,6 +22,7 @@ from wavetank.isa.semantics.vector.modifiers import (
     multiply_output,
 )
 from wavetank.isa.semantics.vector.operation import Denormals, Operation
+from wavetank.isa.targets import Target
 
 _HOST_ROUNDING = {Rounding.DOWN: 1, Rounding.UP: 2, Rounding.TOWARD_ZERO: 3}
 
@@ -39,6 +40,8 @@ class VectorInstruction(NamedTuple):
     clamp: bool = False
     omod: int = 0
     permutation: Permutation | None = None
+    #: Given only to an operation that asks, so that the targets share the other forms.
+    target: Target | None = None
 
 
 def execute(wave: Wave, instruction: VectorInstruction) -> None:
@@ -92,7 +95,7 @@ def _read(wave: Wave, lanes: Lanes, instruction: VectorInstruction, source: Sour
 def _compute(instruction: VectorInstruction, sources: list[Value], lanes: Lanes) -> list[Value]:
     """One element's result, and after it the flag if there is one."""
     operation = instruction.operation
-    offered = {"mode": instruction.mode, "lane": lanes.index}
+    offered = {"mode": instruction.mode, "target": instruction.target, "lane": lanes.index}
     keywords = {name: value for name, value in offered.items() if operation.takes(name)}
     sources = [value.to(type) for value, type in zip(sources, operation.sources, strict=True)]
 
@@ -122,5 +125,5 @@ def _finish_float(instruction: VectorInstruction, result: Value, sources: list[V
         result = flush(result)
     result = multiply_output(result, instruction.omod, mode)
     if result.type == f16 and mode.saturates_f16:
-        result = limit_overflow(result, sources)
+        result = limit_overflow(result, sources, instruction.operation.pole)
     return clamp_to_unit(result, mode) if instruction.clamp else result

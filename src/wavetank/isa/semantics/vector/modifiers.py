@@ -117,10 +117,10 @@ def clamp_to_unit(x: Value, mode: FloatMode) -> Value:
     return clamped if mode.clamps_nan else select(is_nan(x), x, clamped)
 
 
-def limit_overflow(x: Value, sources: list[Value]) -> Value:
+def limit_overflow(x: Value, sources: list[Value], pole: int | None) -> Value:
     """With FP16_OVFL an f16 that overflows is the largest there is. True infinities stay."""
-    overflowed = is_infinite(x)
+    overflowed = is_infinite(x) if pole is None else is_infinite(x) & (sources[pole] != 0)
     for source in sources:
         if source.type.is_float:
-            overflowed &= ~is_infinite(source) & ((source != 0) | (len(sources) > 1))
+            overflowed &= ~is_infinite(source)
     return select(overflowed, with_sign_of(constant(_LARGEST_F16, f16), x), x)

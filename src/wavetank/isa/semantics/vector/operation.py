@@ -44,6 +44,7 @@ class Traits(TypedDict, total=False):
     saturates: bool
     denormals: Denormals
     rounding: Rounding
+    pole: int
     bulky: bool
 
 
@@ -51,7 +52,7 @@ class Traits(TypedDict, total=False):
 class Operation:
     """A boolean source or result is a lane's bit of VCC, or of a scalar pair.
 
-    The function may also take the keyword arguments `mode`, a `FloatMode`, and `lane`.
+    The function may also take the keyword arguments `mode` (a `FloatMode`), `target` and `lane`.
     """
 
     function: Callable[..., Value | WithFlag]
@@ -72,6 +73,8 @@ class Operation:
     denormals: Denormals = Denormals.BY_MODE
     #: How it rounds, whatever the mode is.
     rounding: Rounding | None = None
+    #: The source in which a zero gives a true infinity, as opposed to an overflow.
+    pole: int | None = None
     #: Its code is long, and better compiled once than made quicker for a full EXEC mask.
     bulky: bool = False
 

@@ -4,16 +4,18 @@ from collections.abc import Iterable
 from functools import partial, reduce
 from operator import add
 
-from wavetank.ir.operations import join, maximum, minimum
-from wavetank.ir.types import f16, f32, f64, i16, i32, u16, u32, u64
+from wavetank.ir.operations import fma, join, maximum, minimum
+from wavetank.ir.types import f16, f32, i16, i32, u16, u32, u64
 from wavetank.ir.values import Value, select
 from wavetank.isa.machine import Wave
+from wavetank.isa.mode import Rounding
 from wavetank.isa.operands import Operand
 from wavetank.isa.registry import define, given, opcode, source, static, vector
+from wavetank.isa.semantics.floats import flush
 from wavetank.isa.semantics.vector.binding import valu
-from wavetank.isa.semantics.vector.operation import Shape
+from wavetank.isa.semantics.vector.operation import Denormals, Shape
+from wavetank.isa.targets import Target
 
-HALVES = Shape.HALVES
 _QUAD = range(4)
 
 
@@ -25,15 +27,27 @@ def _elements(packed: Value, width: int) -> list[Value]:
     return [packed.bits >> low & (1 << width) - 1 for low in range(0, 32, width)]
 
 
-@valu(f16, f16, f16, f16, f32, result=f32, shape=HALVES)
-@valu(f16, f16, f16, f16, f32, result=f32, names="v_dot2c_f32_f16", shape=HALVES, accumulates=True)
-def v_dot2_f32_f16(a0: Value, a1: Value, b0: Value, b1: Value, c: Value) -> Value:
-    return (a0.to(f64) * b0.to(f64) + a1.to(f64) * b1.to(f64) + c.to(f64)).to(f32)
+_integer_dot = partial(valu, shape=Shape.HALVES, saturates=True)
+_float_dot = partial(
+    valu, shape=Shape.HALVES, denormals=Denormals.ACCEPTED, rounding=Rounding.NEAREST_EVEN
+)
 
 
-@valu(u16, u16, u16, u16, u32, result=u32, names="v_dot2_u32_u16", shape=HALVES, saturates=True)
-@valu(i16, i16, i16, i16, i32, result=i32, names="v_dot2_i32_i16", shape=HALVES, saturates=True)
-@valu(i16, i16, i16, i16, i32, result=i32, names="v_dot2c_i32_i16", shape=HALVES, accumulates=True)
+@_float_dot(f16, f16, f16, f16, f32, result=f32)
+@_float_dot(f16, f16, f16, f16, f32, result=f32, names="v_dot2c_f32_f16", accumulates=True)
+def v_dot2_f32_f16(
+    a0: Value, a1: Value, b0: Value, b1: Value, c: Value, *, target: Target
+) -> Value:
+    """The mode has no say. A sum of these products and a normal addend is never denormal."""
+    a0, a1, b0, b1 = (
+        (flush(half) if target.flushing_dot_products else half).to(f32) for half in (a0, a1, b0, b1)
+    )
+    return fma(a1, b1, fma(a0, b0, flush(c)))
+
+
+@_integer_dot(u16, u16, u16, u16, u32, result=u32, names="v_dot2_u32_u16")
+@_integer_dot(i16, i16, i16, i16, i32, result=i32, names="v_dot2_i32_i16")
+@_integer_dot(i16, i16, i16, i16, i32, result=i32, names="v_dot2c_i32_i16", accumulates=True)
 def _dot2(a0: Value, a1: Value, b0: Value, b1: Value, c: Value) -> Value:
     return a0.to(c.type) * b0.to(c.type) + a1.to(c.type) * b1.to(c.type) + c
 
@@ -48,7 +62,9 @@ for _count, _width in ((4, 8), (8, 4)):
     _unsigned, _signed = partial(_dot, _width, False), partial(_dot, _width, True)
     valu(u32, u32, u32, names=f"v_dot{_count}_u32_u{_width}", saturates=True)(_unsigned)
     valu(i32, i32, i32, names=f"v_dot{_count}_i32_i{_width}", saturates=True)(_signed)
-    valu(i32, i32, i32, names=f"v_dot{_count}c_i32_i{_width}", accumulates=True)(_signed)
+    valu(i32, i32, i32, names=f"v_dot{_count}c_i32_i{_width}", saturates=True, accumulates=True)(
+        _signed
+    )
 
 
 def _distance(a: Value, b: Value) -> Value:

@@ -36,13 +36,15 @@ _TWO_OVER_PI_BITS = 1201
 _SEGMENT_BITS = 53
 
 
-def _approximate(names: str, over: str = "f16 f32") -> Callable[[Unary], Unary]:
-    """Define opcodes that always round to nearest, and in f32 know no denormals."""
+def _approximate(
+    names: str, over: str = "f16 f32", f32_denormals: Denormals = Denormals.FLUSHED
+) -> Callable[[Unary], Unary]:
+    """Define opcodes that round to nearest whatever the mode is."""
+    declare = functools.partial(valu, T, rounding=Rounding.NEAREST_EVEN, pole=0, bulky=True)
 
     def decorate(function: Unary) -> Unary:
         for suffix in over.split():
-            denormals = Denormals.FLUSHED if suffix == "f32" else Denormals.BY_MODE
-            declare = functools.partial(valu, T, rounding=Rounding.NEAREST_EVEN, bulky=True)
+            denormals = f32_denormals if suffix == "f32" else Denormals.BY_MODE
             declare(over=suffix, names=names, denormals=denormals)(function)
         return function
 
@@ -101,7 +103,7 @@ def _fraction_of_turn(a: Value) -> Value:
     return a.to(f64) - round_even(a.to(f64))
 
 
-@_approximate("v_sin")
+@_approximate("v_sin", f32_denormals=Denormals.BY_MODE)
 def _sine(a: Value) -> Value:
     x = _fraction_of_turn(a)
     folded = select(abs(x) > 0.25, with_sign_of(constant(0.5, f64), x) - x, x)
