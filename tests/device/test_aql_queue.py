@@ -267,6 +267,33 @@ def test_kernels_are_numbered_over_all_processes_and_gpus(binary):
     ]
 
 
+@pytest.mark.parametrize(
+    ("stamps", "numbers"),
+    [
+        pytest.param([(20, 40), (10, 30)], [1, 3, 0, 2], id="interleaved"),
+        pytest.param([(20, 40), (0, 10)], [2, 3, 0, 1], id="one doorbell for two"),
+        pytest.param([(0, 0), (10, 20)], [2, 3, 0, 1], id="no stamps"),
+        pytest.param([(1 << 63, 1 << 62), (20, 10)], [2, 3, 0, 1], id="nonsense"),
+    ],
+)
+def test_kernels_are_numbered_by_the_stamps_of_their_packets(host, kernels, stamps, numbers):
+    dispatches, queues = ended(host.machine), [Aql(host), Aql(host)]
+    for aql, pair in zip(queues, stamps, strict=True):
+        aql.submit(*(dispatch(kernels["_Z5emptyPfi"], stamp=stamp) for stamp in pair))
+    host.run_until(lambda: len(dispatches) == 4)
+    dispatches.sort(key=lambda each: each.origin.packet_address)
+    assert [each.number for each in dispatches] == numbers
+
+
+def test_a_kernel_that_has_to_wait_keeps_its_place_in_the_numbering(host, aql, kernels):
+    dispatches, gate = ended(host.machine), Signal(host)
+    aql.submit(barrier(gate.handle), dispatch(kernels["_Z5emptyPfi"]))
+    host.settle()
+    Aql(host).run(dispatch(kernels["_Z5emptyPfi"], signal=gate.handle))
+    aql.run()
+    assert [each.number for each in dispatches] == [1, 0]
+
+
 @pytest.mark.parametrize(("entry", "number"), [(256, None), (512, 0)], ids=["ROCr's", "a user's"])
 def test_a_kernel_outside_any_code_object(host, aql, entry, number):
     dispatches = ended(host.machine)

@@ -76,6 +76,7 @@ def test_linear_copy(host, sdma, size):
 def test_a_long_copy_gives_way_to_the_front_end(host, sdma):
     source, destination = np.ones(8 << 20, np.uint8), np.zeros(8 << 20, np.uint8)
     sdma.submit(copy(host.place(destination), host.place(source), source.size))
+    sdma.queue.fetch()
     assert sdma.queue.advance(deadline=0)
     assert 0 < destination.sum() < source.size
     assert not sdma.drained

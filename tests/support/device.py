@@ -38,10 +38,19 @@ AWAIT = """
 
 
 def dispatch(
-    kernel, arguments=0, *, grid=(1, 1, 1), group=(1, 1, 1), dimensions=3, lds=0, signal=0, flags=0
+    kernel,
+    arguments=0,
+    *,
+    grid=(1, 1, 1),
+    group=(1, 1, 1),
+    dimensions=3,
+    lds=0,
+    signal=0,
+    flags=0,
+    stamp=0,
 ):
-    fields = (2 | flags, dimensions, *group, *grid, 0, lds, kernel, arguments, signal)
-    return struct.pack("<HH3H2x3IIIQQ8xQ", *fields)
+    fields = (2 | flags, dimensions, *group, *grid, 0, lds, kernel, arguments, stamp, signal)
+    return struct.pack("<HH3H2x3IIIQQQQ", *fields)
 
 
 def barrier(*dependencies, either=False, signal=0, flags=0):

@@ -58,7 +58,8 @@ class DispatchPacket(LittleEndianStructure):
         ("group_segment_size", c_uint32),
         ("kernel_object", c_uint64),
         ("kernarg_address", c_uint64),
-        ("reserved2", c_uint64),
+        # Reserved in HSA. See `numbering`.
+        ("submitted_ns", c_uint64),
         ("completion_signal", c_uint64),
     )
 

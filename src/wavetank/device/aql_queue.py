@@ -1,7 +1,8 @@
 """The command processor's side of an AQL queue.
 
-Packets start in order, overlap unless they have the barrier bit, and retire in order. A slot is
-given back only when its packet retires, because a running kernel reads its own packet.
+Packets are fetched as soon as they are published. They start in order, overlap unless they have the
+barrier bit, and retire in order. A slot is given back only when its packet retires, because a
+running kernel reads its own packet.
 """
 
 import operator
@@ -9,6 +10,7 @@ import time
 from collections import deque
 from ctypes import sizeof
 from dataclasses import dataclass
+from itertools import accumulate
 
 from wavetank.device import pm4, signals
 from wavetank.device.aql_packets import (
@@ -27,6 +29,7 @@ from wavetank.device.aql_packets import (
 from wavetank.device.clock import PACKET_NS, Clock
 from wavetank.device.dispatcher import Dispatch, Dispatcher, Origin, Status
 from wavetank.device.failures import Cause, Failure
+from wavetank.device.numbering import Ticket
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.device.reports import wave_failure
@@ -51,11 +54,14 @@ _ERROR_CODES = {
 
 
 @dataclass(slots=True)
-class _Started:
-    """A packet that has started and not retired."""
+class _Fetched:
+    """A packet between its fetch and its retirement."""
 
-    completion_signal: int
-    dispatch: Dispatch | None
+    index: int
+    header: Header
+    content: bytes
+    ticket: Ticket | None = None
+    dispatch: Dispatch | None = None
 
 
 class AqlQueue(Queue):
@@ -70,12 +76,29 @@ class AqlQueue(Queue):
         self._address = ring.read_pointer - AmdQueue.read_dispatch_id.offset
         self._dispatcher = dispatcher
         self._clock = clock
-        self._in_flight: deque[_Started] = deque()
+        self._fetched: deque[_Fetched] = deque()
+        self._in_flight: deque[_Fetched] = deque()
+        self._latest_ticket_ns = 0
         self._seen_at_zero: set[int] = set()
+
+    def fetch(self) -> None:
+        self.waiting = False
+        first = self._read_index + len(self._in_flight) + len(self._fetched)
+        written = read_word(self._space, self._ring.write_pointer)
+        if written <= first:
+            return
+        fetched = []
+        end = min(written, self._read_index + self._ring.size // PACKET_SIZE)
+        for index in range(first, end):
+            if (packet := self._published(index)) is None:
+                self.waiting = True
+                break
+            fetched.append(packet)
+        self._issue_tickets(fetched)
+        self._fetched.extend(fetched)
 
     def advance(self, deadline: float) -> bool:
         progressed = self._retire()
-        self.waiting = False
         while self.active and self._start_next():
             self._retire()
             progressed = True
@@ -97,36 +120,51 @@ class AqlQueue(Queue):
     def _slot(self, index: int) -> int:
         return self._ring.address + index * PACKET_SIZE % self._ring.size
 
-    def _start_next(self) -> bool:
-        in_flight = len(self._in_flight)
-        index = self._read_index + in_flight
-        if not self._is_written(index + 1):
-            return False
-        if in_flight == min(_MOST_IN_FLIGHT, self._ring.size // PACKET_SIZE):
-            return False
-        # The header is read on its own and first: the rest is complete only once it is valid.
+    def _published(self, index: int) -> _Fetched | None:
+        """The header is read on its own and first: the rest is complete only once it is valid."""
         slot = self._slot(index)
         first_dword = self._space.read(slot, sizeof(Header))
         header = Header.from_buffer_copy(first_dword)
         # A producer that has reserved a slot may clear it before it fills it in.
         if header.type == PacketType.INVALID or not any(first_dword):
-            self.waiting = True
-            return False
-        if header.barrier and in_flight:
-            return False
-        return self._start(header, self._space.read(slot, PACKET_SIZE), index)
+            return None
+        return _Fetched(index, header, self._space.read(slot, PACKET_SIZE))
 
-    def _start(self, header: Header, content: bytes, index: int) -> bool:
-        dispatch = None
-        if header.type == PacketType.KERNEL_DISPATCH:
-            origin = Origin(self.process, self.gpu, self._address, self._slot(index), index)
-            dispatch = self._dispatcher.start(DispatchPacket.from_buffer_copy(content), origin)
-        elif not self._perform(header, content):
+    def _issue_tickets(self, fetched: list[_Fetched]) -> None:
+        """Whatever their stamps say, the kernels of one queue keep their order."""
+        kernels = [each for each in fetched if each.header.type == PacketType.KERNEL_DISPATCH]
+        packets = [DispatchPacket.from_buffer_copy(each.content) for each in kernels]
+        now = time.monotonic_ns()
+        # One doorbell may announce several packets, and only the last has its stamp.
+        stamps = (packet.submitted_ns or now for packet in reversed(packets))
+        _, *latest_first = accumulate(stamps, min, initial=now)
+        for kernel, packet, stamp in zip(kernels, packets, reversed(latest_first), strict=True):
+            self._latest_ticket_ns = max(self._latest_ticket_ns, stamp)
+            kernel.ticket = self._dispatcher.ticket(self.process, packet, self._latest_ticket_ns)
+
+    def _start_next(self) -> bool:
+        if not self._fetched or len(self._in_flight) == _MOST_IN_FLIGHT:
+            return False
+        packet = self._fetched[0]
+        if packet.header.barrier and self._in_flight:
+            return False
+        if packet.header.type == PacketType.KERNEL_DISPATCH:
+            if packet.ticket and packet.ticket.number is None:
+                return False
+            packet.dispatch = self._dispatch(packet)
+        elif not self._perform(packet.header, packet.content):
             self.waiting = True
             return False
-        signal = Packet.from_buffer_copy(content).completion_signal
-        self._in_flight.append(_Started(signal, dispatch))
+        self._in_flight.append(self._fetched.popleft())
         return True
+
+    def _dispatch(self, packet: _Fetched) -> Dispatch:
+        origin = Origin(
+            self.process, self.gpu, self._address, self._slot(packet.index), packet.index
+        )
+        number = packet.ticket.number if packet.ticket else None
+        content = DispatchPacket.from_buffer_copy(packet.content)
+        return self._dispatcher.start(content, origin, number)
 
     def _perform(self, header: Header, content: bytes) -> bool:
         """Carry out a packet that is no dispatch, or return False if it has to wait."""
@@ -181,12 +219,12 @@ class AqlQueue(Queue):
             self._space.write(self._slot(self._read_index), _INVALID_HEADER)
             self._read_index += 1
             write_word(self._space, self._ring.read_pointer, self._read_index)
-            if signal := in_flight.popleft().completion_signal:
+            if signal := Packet.from_buffer_copy(in_flight.popleft().content).completion_signal:
                 self._complete(signal, dispatch)
         return self._read_index != before
 
     def _complete(self, signal: int, dispatch: Dispatch | None) -> None:
-        """Barriers that nobody can time take none, as their number varies from run to run."""
+        """Barriers with no signal take no time, since the runtime's use of them varies."""
         if dispatch:
             start, end = dispatch.start_ns, dispatch.end_ns
         else:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from itertools import count
 from math import prod
 
 from wavetank.binary.kernel import LARGEST_GROUP
@@ -16,7 +15,9 @@ from wavetank.device.clock import Clock, kernel_ns
 from wavetank.device.events import EventStream, KernelEnded, KernelsRunning
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.kernels import Kernel
+from wavetank.device.numbering import Numbering, Ticket
 from wavetank.device.process import Process
+from wavetank.engine.address_space import BadAddress
 from wavetank.engine.executor import Execution, Executor, Interrupt
 from wavetank.engine.launch import Launch
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
@@ -73,23 +74,28 @@ class Dispatcher:
         self._executor = executor
         self._clock = clock
         self._events = events
-        self._numbers = count()
+        self.numbering = Numbering()
         self._running: dict[Execution, Dispatch] = {}
         # These ended within `start`, and the interrupts that they sent are yet to be collected.
         self._brief: dict[Execution, Dispatch] = {}
         self._next_report = 0.0
         self._resident_groups = lru_cache(maxsize=1024)(self._count_resident_groups)
 
-    def start(self, packet: DispatchPacket, origin: Origin) -> Dispatch | None:
-        """Start the packet's kernel, which may be over on return. An empty grid starts nothing."""
+    def ticket(self, process: Process, packet: DispatchPacket, submitted_ns: int) -> Ticket | None:
+        """A place in the numbering. The runtime's kernels get none, nor does a wild address."""
+        try:
+            kernel = process.kernels.at(packet.kernel_object)
+        except BadAddress:
+            return None
+        return None if kernel.belongs_to_runtime else self.numbering.ticket(submitted_ns)
+
+    def start(self, packet: DispatchPacket, origin: Origin, number: int | None) -> Dispatch:
+        """Start the packet's kernel, which may be over on return."""
         if not packet.kernel_object:
             raise Failure(Cause.BAD_CODE, "impossible launch: the kernel object is null")
         kernel = origin.process.kernels.at(packet.kernel_object)
         launch = self._launch(kernel, packet, origin)
-        if 0 in launch.grid:
-            return None
         execution = self._executor.submit(launch)
-        number = None if kernel.belongs_to_runtime else next(self._numbers)
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
         if execution.done:
             self._brief[execution] = dispatch

@@ -76,19 +76,27 @@ class Machine:
     def poll(self) -> bool:
         """Give every queue a short turn. True means that there may be more to do at once."""
         progressed = self._dispatcher.collect()
+        horizon = time.monotonic_ns()
+        for queue in tuple(self._queues):
+            try:
+                queue.fetch()
+            except BadAddress as error:
+                self._fail(queue, error)
+                progressed = True
+        numbering = self._dispatcher.numbering
+        numbering.settle(horizon)
         deadline = time.monotonic() + _POLL_SECONDS
         for queue in tuple(self._queues):
             try:
                 progressed |= queue.advance(deadline)
-                continue
-            except BadAddress as error:
-                self._fail(queue, access_failure(queue.process.space, error, queue.consumer))
-            except Failure as failure:
-                self._fail(queue, failure)
-            progressed = True
-        return progressed
+            except (BadAddress, Failure) as error:
+                self._fail(queue, error)
+                progressed = True
+        return progressed or bool(numbering.pending)
 
-    def _fail(self, queue: Queue, failure: Failure) -> None:
+    def _fail(self, queue: Queue, error: BadAddress | Failure) -> None:
+        if isinstance(error, BadAddress):
+            error = access_failure(queue.process.space, error, queue.consumer)
         self.destroy_queue(queue)
-        self.events.publish(QueueFailed(failure))
-        queue.process.listener.queue_failed(queue, failure)
+        self.events.publish(QueueFailed(error))
+        queue.process.listener.queue_failed(queue, error)

@@ -38,7 +38,11 @@ class Queue(ABC):
         self.waiting = False
         self._ring = ring
         self._space = process.space
-        self._read_index = self._write_index = read_word(process.space, ring.read_pointer)
+        self._read_index = read_word(process.space, ring.read_pointer)
+
+    @abstractmethod
+    def fetch(self) -> None:
+        """Take note of what has been submitted. Raises `BadAddress`."""
 
     @abstractmethod
     def advance(self, deadline: float) -> bool:
@@ -50,9 +54,3 @@ class Queue(ABC):
     @abstractmethod
     def stop(self) -> None:
         """Abandon the packets that have been started."""
-
-    def _is_written(self, index: int) -> bool:
-        """Whether the producer's index has reached `index`."""
-        if self._write_index < index:
-            self._write_index = read_word(self._space, self._ring.write_pointer)
-        return self._write_index >= index

@@ -37,7 +37,11 @@ class SdmaQueue(Queue):
     def __init__(self, process: Process, gpu: int, ring: Ring, clock: Clock) -> None:
         super().__init__(process, gpu, ring)
         self._clock = clock
+        self._write_index = self._read_index
         self._steps = self._run()
+
+    def fetch(self) -> None:
+        self._write_index = read_word(self._space, self._ring.write_pointer)
 
     def advance(self, deadline: float) -> bool:
         progressed = False
@@ -53,25 +57,25 @@ class SdmaQueue(Queue):
 
     def _run(self) -> Steps:
         while True:
-            while not self._is_written(self._read_index + _DWORD):
+            while self._write_index < self._read_index + _DWORD:
                 yield False
             layout = self._layout()
-            while not self._is_written(self._read_index + sizeof(layout)):
+            while self._write_index < self._read_index + sizeof(layout):
                 yield False
-            packet = layout.from_buffer_copy(self._fetch(sizeof(layout)))
+            packet = layout.from_buffer_copy(self._peek(sizeof(layout)))
             yield from self._execute(packet)
             self._read_index += sizeof(layout)
             write_word(self._space, self._ring.read_pointer, self._read_index)
             yield True
 
     def _layout(self) -> type[packets.Packet]:
-        header = packets.Packet.from_buffer_copy(self._fetch(_DWORD))
+        header = packets.Packet.from_buffer_copy(self._peek(_DWORD))
         layout = packets.LAYOUTS.get((header.opcode, header.sub_opcode))
         if layout is None:
             raise _unsupported(f"opcode {header.opcode}, sub-opcode {header.sub_opcode}")
         return layout
 
-    def _fetch(self, size: int) -> bytes:
+    def _peek(self, size: int) -> bytes:
         """The next bytes of the ring, which may wrap around its end."""
         ring = self._ring
         offset = self._read_index % ring.size

@@ -1,4 +1,7 @@
-"""The Python interface: kernels on NumPy arrays, with no ROCm."""
+"""The Python interface: kernels on NumPy arrays, with no ROCm.
+
+Users hold this package's objects, so what its modules share among themselves has an underscore.
+"""
 
 from wavetank.gpu.fault import GpuFault
 from wavetank.gpu.geometry import WorkItems

@@ -72,8 +72,9 @@ class Launcher:
         self._outcome = event.dispatch
 
     def _wait(self) -> Dispatch | Failure:
-        self._machine.poll()
-        while self._outcome is None:
-            self._readable.poll(_MILLISECONDS_BETWEEN_LOOKS)
-            self._machine.poll()
-        return self._outcome
+        while True:
+            busy = self._machine.poll()
+            if self._outcome is not None:
+                return self._outcome
+            if not busy:
+                self._readable.poll(_MILLISECONDS_BETWEEN_LOOKS)
