@@ -147,16 +147,14 @@ def _in_mode(atomic: Atomic, binder: Binder) -> Atomic:
 
     A minimum or maximum is one of its inputs unchanged, so flushing makes no difference to it.
     """
-    type, mode = f16 if atomic in atomics.PACKED_ADDS.values() else atomic.type, binder.float_mode
-    compares = atomic.function is _store_if_equal
-    if (
-        not type.is_float
-        or atomic.function in _FOR_FLOATS.values()
-        or (type == f64 and not compares)
-    ):
+    mode = binder.float_mode
+    type = f16 if atomic in atomics.PACKED_ADDS.values() else atomic.type
+    if not type.is_float or atomic.function in _FOR_FLOATS.values():
         return atomic
-    inputs, result = mode.flushes_inputs(type), mode.flushes_results(type) and not compares
-    return atomic._replace(flushes_inputs=inputs, flushes_result=result)
+    flushing = atomic._replace(flushes_inputs=mode.flushes_inputs(type))
+    if atomic.function is _store_if_equal:
+        return flushing
+    return atomic if type == f64 else flushing._replace(flushes_result=mode.flushes_results(type))
 
 
 def _bind_atomic(atomic: Atomic, returns: bool, binder: Binder) -> Form:
