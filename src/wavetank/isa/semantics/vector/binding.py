@@ -49,13 +49,13 @@ def valu(
         types = (result or sources[0], *sources)
         for instance, (returned, *taken) in instances(names or function.__name__, over, types):
             operation = Operation(function, tuple(taken), returned, **traits)
-            register(instance, partial(bind_operation, operation))
+            register(instance, partial(_bind, operation))
         return function
 
     return decorate
 
 
-def bind_operation(operation: Operation, binder: Binder) -> Form:
+def _bind(operation: Operation, binder: Binder) -> Form:
     fields, encoded = binder.fields, _Encoded(operation, binder)
     has_floats = any(type.is_float for type in (operation.result, *operation.sources))
     is_dpp = binder.instruction.extension is Extension.DPP
@@ -101,16 +101,16 @@ class _Encoded:
     def destination(self) -> Destination | None:
         if self._result is None:
             return None
-        operation = self._operation
+        operation, width = self._operation, self._operation.result.bits
         part, unused = WHOLE, Unused.ZERO
         if self._is_sdwa:
             part, unused = self._sdwa_part("dst_sel"), self._sdwa_unused()
         elif operation.half is not None:
             part, unused = HALVES[operation.half], Unused.KEEP
-        elif (
-            operation.result.bits == 16 and operation.shape is Shape.PLAIN and self._selects_halves
-        ):
-            part, unused = HALVES[self._bit("op_sel", _DESTINATION)], Unused.KEEP
+        elif width < 32 and operation.shape is Shape.PLAIN and self._selects_halves:
+            # The top bit of OP_SEL chooses the half, and the next a byte in it.
+            low = (self._fields["op_sel"] >> 2) * 8
+            part, unused = Bits(low - low % width, width), Unused.KEEP
         return Destination(self._result, part, unused, self._indexing_bit(_DESTINATION))
 
     def flags(self) -> Operand | None:
