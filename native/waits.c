@@ -15,11 +15,24 @@
 #define LONGEST_YIELD (1000 * MICROSECOND)
 #define PLAIN_YIELDS 16
 
-/* The start of amd_signal_t, which a signal's handle points to. */
+/* As much as the shim uses of hsa_kernel_dispatch_packet_t, hsa_queue_t and amd_signal_t. */
+struct packet {
+    uint8_t type, earlier[47];
+    uint64_t reserved, completion_signal;
+};
+struct queue {
+    uint32_t type, features;
+    struct packet *ring;
+    uint64_t doorbell;
+    uint32_t size;
+};
 struct signal {
     _Atomic int64_t kind, value;
+    uint64_t mailbox, event, start, end;
+    struct queue *queue;
 };
-enum { SIGNAL_KIND_USER = 1 };
+enum { PACKET_KERNEL_DISPATCH = 2 };
+enum { SIGNAL_KIND_USER = 1, SIGNAL_KIND_DOORBELL = -1 };
 enum condition { EQUAL, NOT_EQUAL, LESS, NOT_LESS };
 
 typedef void store_function(struct signal *, int64_t value);
@@ -113,9 +126,20 @@ static int64_t sleeping_wait(struct signal *signal, enum condition condition, in
     }
 }
 
+/* The device numbers kernels in the order of submission, which between two of its looks at the
+ * queues only this stamp can tell it. */
+static void stamp_packet(const struct queue *queue, uint64_t index)
+{
+    struct packet *packet = &queue->ring[index % queue->size];
+    if (packet->type == PACKET_KERNEL_DISPATCH)
+        packet->reserved = nanoseconds();
+}
+
 static void waking_store(struct signal *signal, int64_t value)
 {
-    bool is_doorbell = signal && signal->kind != SIGNAL_KIND_USER;
+    bool is_doorbell = signal && signal->kind == SIGNAL_KIND_DOORBELL;
+    if (is_doorbell && signal->queue) /* a profiler's stand-in for a queue has none */
+        stamp_packet(signal->queue, value);
     runtime_store(signal, value);
     if (is_doorbell)
         wake_driver();

@@ -12,7 +12,7 @@ from wavetank.driver.loop import Loop
 from wavetank.driver.protocol import Status
 
 _SHORTEST_SLEEP = 0.000_05
-_LONGEST_SLEEP = 0.01
+_LONGEST_SLEEP = 0.04
 _LONGEST_SLEEP_WHILE_WAITING = 0.001
 
 

@@ -7,7 +7,6 @@ import itertools
 import os
 import signal
 import socket
-import sys
 from functools import partial
 
 from wavetank.driver.calls import Call, Refusal, look_up, require
@@ -80,8 +79,6 @@ class Server:
         try:
             self._handle(call)
         except Refusal as refusal:
-            if os.environ.get("WTTRACE"):
-                print("refused", refusal, call.payload[:80], file=sys.stderr)
             call.answer(refusal.number)
         else:
             if not call.deferred:

@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 WAVE_SIZE = 64
 
+#: The real-time counter ticks at 100 MHz.
+REAL_TIME_TICK_NS = 10
+
 
 @dataclass(frozen=True)
 class Target:

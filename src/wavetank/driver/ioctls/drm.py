@@ -15,9 +15,9 @@ from wavetank.driver.memory import Heap
 from wavetank.driver.page_tables import FIRST_ADDRESS
 from wavetank.driver.session import Session
 from wavetank.driver.topology import FIRST_RENDER_MINOR, Node
+from wavetank.isa.targets import REAL_TIME_TICK_NS
 
 _NAMES = {"name": b"amdgpu", "date": b"20150101", "desc": b"AMD GPU"}
-REAL_TIME_KHZ = 100_000
 
 
 def _gpu(call: Call) -> int:
@@ -72,7 +72,7 @@ def _device_info(node: Node) -> drm.InfoDevice:
         family=drm.FAMILY_RV if gpu.target == "gfx902" else drm.FAMILY_AI,
         num_shader_engines=gpu.shader_engines // gpu.dies,
         num_shader_arrays_per_engine=1,
-        gpu_counter_freq=REAL_TIME_KHZ,
+        gpu_counter_freq=10**6 // REAL_TIME_TICK_NS,
         max_engine_clock=gpu.cu.clock_mhz * 1000,
         max_memory_clock=gpu.memory.clock_mhz * 1000,
         cu_active_number=gpu.cu.count,

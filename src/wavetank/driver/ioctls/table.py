@@ -1,7 +1,6 @@
 """Finds an ioctl's function. Arguments grow from version to version, so only its number counts."""
 
 import errno
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -35,12 +34,6 @@ def drm_ioctl(number: int, argument: type[S]) -> Callable[[Handler[S]], Handler[
 
 def dispatch(session: Session, call: Call) -> None:
     request = call.request
-    if os.environ.get("WTTRACE"):
-        print(
-            hex(request.command & 0xFFFF),
-            call.payload.hex(" ", -8)[:200],
-            file=__import__("sys").stderr,
-        )
     key = request.device == KFD_DEVICE, request.command & 0xFFFF
     argument, handler = look_up(_handlers, key, errno.ENOTTY)
     handler(session, call.view(argument), call)

@@ -11,10 +11,8 @@ from wavetank.isa.machine import Access, Space, Wave
 from wavetank.isa.operands import SCALAR_REGISTERS, Binder, Operand
 from wavetank.isa.registry import define, given, nothing, opcode, scalar, static
 from wavetank.isa.semantics.memory.atomics import INTEGER_ATOMICS, Atomic
-from wavetank.isa.targets import WAVE_SIZE
+from wavetank.isa.targets import REAL_TIME_TICK_NS, WAVE_SIZE
 
-#: The real-time counter ticks at 100 MHz.
-_REAL_TIME_TICK_NS = 10
 #: A read of a clock is a trip to the scalar cache and back.
 _CLOCK_READ_CYCLES = 40
 
@@ -105,7 +103,7 @@ def s_memtime(wave: Wave, destination: Operand) -> None:
 
 @opcode(scalar("sdata"))
 def s_memrealtime(wave: Wave, destination: Operand) -> None:
-    wave.write(destination, wave.nanoseconds() // _REAL_TIME_TICK_NS)
+    wave.write(destination, wave.nanoseconds() // REAL_TIME_TICK_NS)
     wave.stall(constant(_CLOCK_READ_CYCLES, u32))
 
 
