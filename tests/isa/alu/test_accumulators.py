@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.assembly import run
+from tests.support.alu.rows import on_rows
 
 EXEC = 0x0123456789ABCDEF
 ACTIVE = np.array([EXEC >> lane & 1 for lane in range(64)], bool)
@@ -14,17 +14,7 @@ def transform(target, body, **options):
     """Returns v4 to v7 before and after `body`, each as a row of lanes."""
     before = np.random.default_rng(3).integers(1 << 32, size=(64, 4), dtype=np.uint32)
     after = before.copy()
-    kernel = f"""
-    s_load_dwordx2 s[4:5], s[0:1], 0
-    v_lshlrev_b32 v3, 4, v0
-    s_waitcnt lgkmcnt(0)
-    global_load_dwordx4 v[4:7], v3, s[4:5]
-    s_waitcnt vmcnt(0)
-    {body}
-    s_mov_b64 exec, -1
-    global_store_dwordx4 v3, v[4:7], s[4:5]
-    """
-    run(target, kernel, after, **options)
+    on_rows(body, after, target, **options)
     return before.T, after.T
 
 

@@ -35,6 +35,7 @@ VECTOR_CLASSES = one_of_each_class(
         "s_xor_b32 s8, {}, s10",
         "s_xor_b64 s[8:9], s[10:11], {}",
         "s_ashr_i64 s[8:9], {}, s10",
+        "s_bfm_b64 s[8:9], {}, s11",
         "v_xor_b32_e32 v0, {}, v4",
         "v_mul_f32_e64 v0, v4, {}",
         "v_mul_f16_e32 v0, {}, v4",
@@ -81,6 +82,7 @@ def test_modifiers_on_constants():
         "v_mul_f32_e64 v0, v4, |-4.0|",
         "v_mul_f16_e64 v0, v4, neg(0.5)",
         "v_mul_f64 v[0:1], v[4:5], neg(0)",
+        "v_pk_add_f32 v[0:1], v[4:5], 0 neg_hi:[0,1]",
         "v_fma_mix_f32 v0, v4, v8, neg(1.0) op_sel_hi:[1,1,0]",
         "v_pk_add_f16 v0, v4, 1.0 op_sel_hi:[1,0] neg_hi:[0,1]",
     ]

@@ -10,8 +10,8 @@ import pytest
 from tests.support.alu import samples
 from tests.support.alu.check import ROUNDS
 from tests.support.alu.formats import F32, F64
+from tests.support.alu.rows import on_rows
 from tests.support.alu.spelling import register
-from tests.support.assembly import run
 
 # Newton's method as compilers emit it. Single precision refines the quotient where double
 # precision refines the reciprocal once more.
@@ -39,20 +39,6 @@ v_fma_{f} {error}, -{bottom}, {quotient}, {top}
 v_div_fmas_{f} {quotient}, {error}, {inverse}, {quotient}
 v_div_fixup_{f} {a}, {quotient}, {b}, {a}
 """
-
-
-def on_rows(body, rows, target="gfx90a"):
-    """Runs `body` for each row of four dwords, which it finds and leaves in v[4:7]."""
-    load = """
-    s_load_dwordx2 s[4:5], s[0:1], 0
-    v_lshl_or_b32 v0, s2, 6, v0
-    v_lshlrev_b32 v0, 4, v0
-    s_waitcnt lgkmcnt(0)
-    global_load_dwordx4 v[4:7], v0, s[4:5]
-    s_waitcnt vmcnt(0)
-    """
-    store = "\nglobal_store_dwordx4 v0, v[4:7], s[4:5]"
-    run(target, load + body + store, rows, groups=len(rows) // 64)
 
 
 @pytest.mark.parametrize("format_", [F32, F64], ids=["f32", "f64"])

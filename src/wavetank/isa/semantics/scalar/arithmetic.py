@@ -189,9 +189,13 @@ def s_lshr(a: Value, count: Value) -> WithScc:
     return _nonzero(a >> shift_count(count, a))
 
 
-@salu(T, T, over="b32 b64")
-def s_bfm(width: Value, offset: Value) -> Value:
+def _bit_field_mask(type: Type, width: Value, offset: Value) -> Value:
+    width, offset = width.to(type), offset.to(type)
     return integers.low_mask(shift_count(width, width)) << shift_count(offset, offset)
+
+
+salu(u32, u32, names="s_bfm_b32")(partial(_bit_field_mask, u32))
+salu(u32, u32, names="s_bfm_b64")(partial(_bit_field_mask, u64))
 
 
 @salu(T, u32, over="u32 i32 u64 i64")
