@@ -46,3 +46,8 @@ for action in (
 
 def test_hipccs_own_probe_finds_the_target():
     assert "gfx906" in hip.run("rocm_agent_enumerator", gpu="radeon-vii").stdout.split()
+
+
+def test_rocminfo_finds_the_module_loaded_and_has_no_complaint():
+    result = hip.run("rocminfo")
+    assert "ROCk module is loaded" in result.stdout and result.stderr == ""

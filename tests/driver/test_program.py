@@ -48,6 +48,18 @@ def test_the_environment_gains_only_what_the_shim_needs():
     }
 
 
+def test_standard_streams_may_be_closed():
+    command = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *hip.run_command("sh", "-c", "exit 4")]
+    assert subprocess.run(command).returncode == 4
+
+
+@pytest.mark.parametrize(("limit", "status"), [("-Sf", 0), ("-f", 125)])
+def test_only_a_hard_limit_on_file_sizes_is_in_the_way(limit, status):
+    command = ["sh", "-c", f'ulimit {limit} 1000; "$@"', "sh", *hip.run_command("rocminfo")]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, "raise `ulimit -Hf`" in result.stderr) == (status, bool(status))
+
+
 def test_a_library_that_was_preloaded_before_still_works(cases):
     source = hip.source_file(
         "counting.c",

@@ -13,7 +13,7 @@ MOST_GPUS = 64
 def run(
     command: Annotated[
         list[str],
-        typer.Argument(metavar="-- PROGRAM [ARG]...", help="The program, and its arguments."),
+        typer.Argument(metavar="PROGRAM", help="The program, and its arguments."),
     ],
     gpu: Annotated[
         str | None,
@@ -76,7 +76,7 @@ def run(
 
             folder = ResultsFolder(directory, command=command, config=config, mode="functional")
             listeners.append(stack.enter_context(folder).listen)
-        if sys.stderr.isatty():
+        if sys.stderr and sys.stderr.isatty():
             from wavetank.results.progress import Progress
 
             listeners.append(stack.enter_context(closing(Progress(sys.stderr))).listen)

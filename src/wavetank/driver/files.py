@@ -19,6 +19,9 @@ from wavetank.driver.topology import Node, topology_files
 _DRM_MAJOR = 226
 KFD_DEVICE = os.makedev(235, 0)
 
+#: `lsmod`, which rocminfo runs, complains unless this empty directory is there.
+_HOLDERS = "/sys/module/amdgpu/holders"
+
 _FILE, _DIRECTORY, _DEVICE = stat.S_IFREG | 0o444, stat.S_IFDIR | 0o555, stat.S_IFCHR | 0o600
 
 
@@ -42,7 +45,8 @@ class Files:
         self._devices |= {f"/dev/dri/renderD{n.render_minor}": render_device(n) for n in nodes}
         self._texts = _texts(nodes)
         self._directories: defaultdict[str, set[str]] = defaultdict(set)
-        for path in (*self._devices, *self._texts):
+        self._directories[_HOLDERS] = set()
+        for path in (*self._devices, *self._texts, _HOLDERS):
             while path != "/":
                 path, name = posixpath.split(path)
                 self._directories[path].add(name)

@@ -10,6 +10,7 @@ from wavetank.driver import linux
 from wavetank.driver.calls import Refusal, require
 from wavetank.driver.drm_abi import Metadata
 from wavetank.engine.address_space import LocalMemory
+from wavetank.errors import WavetankError
 
 _HUGE_PAGE = 2 << 20
 
@@ -49,7 +50,12 @@ class SharedFile:
         try:
             os.ftruncate(self.descriptor, end)
             block = Block(self.descriptor, offset, size)
-        except OSError:
+        except OSError as error:
+            if error.errno == errno.EFBIG:
+                raise WavetankError(
+                    "the GPU's memory is a sparse file in RAM, and has outgrown the limit on the "
+                    "size of files; raise `ulimit -Hf`"
+                ) from None
             raise Refusal(errno.ENOMEM) from None
         self._end = end
         return block

@@ -103,8 +103,6 @@ def _reason(error: OSError) -> str:
 
 def exit_as(status: int) -> NoReturn:
     """End this process as the program ended, so that a shell sees the same signal."""
-    sys.stdout.flush()
-    sys.stderr.flush()
     if status < 0:
         number = -status
         linux.forbid_core_dump()

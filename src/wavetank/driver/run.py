@@ -32,14 +32,15 @@ def run_program(
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
         with closing(Program(path, command, program_environment(name))) as program:
-            _raise_descriptor_limit()
+            _raise_limits()
             # The simulator is imported while the program loads its own libraries.
             from wavetank.driver.supervisor import supervise
 
             return supervise(program, listener, gpus, threads, listeners)
 
 
-def _raise_descriptor_limit() -> None:
-    """Every process of the program costs several descriptors here."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+def _raise_limits() -> None:
+    """Each of the program's processes costs descriptors here, and GPU memory is a huge file."""
+    for limit in (resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE):
+        _, hard = resource.getrlimit(limit)
+        resource.setrlimit(limit, (hard, hard))
