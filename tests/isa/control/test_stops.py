@@ -58,6 +58,7 @@ REFUSED = {
         "v_interp_p1lv_f16 v1, v0, attr0.x, v2",
         "v_interp_p2_f16 v1, v0, attr0.x, v2",
         "v_interp_p2_legacy_f16 v1, v0, attr0.x, v2",
+        "v_screen_partition_4se_b32 v0, v1",
         "s_sendmsg sendmsg(MSG_GS_DONE, GS_OP_NOP)",
     ],
     "global data share": [

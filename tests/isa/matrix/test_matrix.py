@@ -261,8 +261,8 @@ def test_sums_of_narrow_products_have_f32_accuracy(probe):
     assert np.all(abs(result_of(probe, wave) - sum_of_products(a, b, c)) <= bound)
 
 
-@each_probe(only(r"gfx90a .*(f16|_1k) ", EVERY_SHAPE))
-def test_gfx90a_adds_16_bit_products_in_pairs(probe):
+@each_probe(only(r"gfx90[8a] .*(f16|_1k) ", EVERY_SHAPE + GFX908))
+def test_gfx908_and_gfx90a_add_16_bit_products_in_pairs(probe):
     """This is the model that Xie, Wang, Yang and Yang fitted to hardware (arXiv 2511.10909)."""
     wave = filled_wave(probe, *[normal_numbers(probe)] * 3)
     a, b, total = (part.astype(np.float32) for part in matrices(wave, Statement.parse(probe.text)))
@@ -321,12 +321,16 @@ SATURATING = [
 
 @each_probe(batch("gfx942", SATURATING, fp16_overflow=1))
 def test_with_fp16_ovfl_a_result_that_overflows_is_the_largest_number(probe):
+    """An infinite input is no overflow."""
     if "_i32_" in probe.text:
         wave = filled_wave(probe, any_byte(probe), any_byte(probe), near_the_limits(probe))
         limits = np.iinfo(np.int32)
     else:
         wave = filled_wave(probe, *[scaled(probe, 2.0**62)] * 2, zeros)
+        wave.set(Statement.parse(probe.text).operands[1], FLOAT_FORMATS["f32"].infinity)
         limits = np.finfo(np.float32)
     exact = sum_of_products(*matrices(wave, Statement.parse(probe.text)))
-    assert exact.min() < limits.min < limits.max < exact.max()
-    np.testing.assert_array_equal(result_of(probe, wave), exact.clip(limits.min, limits.max))
+    finite = np.isfinite(exact)
+    assert exact[finite].min() < limits.min < limits.max < exact[finite].max()
+    expected = np.where(finite, exact.clip(limits.min, limits.max), exact)
+    np.testing.assert_array_equal(result_of(probe, wave), expected)

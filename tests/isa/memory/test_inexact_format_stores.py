@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import wavetank
+from tests.isa.memory.reference import buffer
 from tests.isa.memory.reference.formats import Number
 from tests.support.assembly import run
 from wavetank.engine.faults import FaultKind
@@ -16,7 +17,8 @@ def stored(components, data_format, number, selectors=(4, 5, 6, 7)):
     lanes, count = components.shape
     registers, memory = np.zeros((lanes, 4), "u4"), np.full(lanes, 0xFFFF_FFFF, "u4")
     registers[:, :count] = components.view("u4")
-    word = sum(s << 3 * n for n, s in enumerate(selectors)) | number << 12 | data_format << 15
+    formats = {"data_format": data_format, "number_format": number}
+    word = int(buffer.Resource(selectors=buffer.selectors(*selectors), **formats)) >> 96
     body = f"""
         s_load_dwordx4 s[8:11], s[0:1], 0
         v_lshlrev_b32 v1, 4, v0
