@@ -35,6 +35,12 @@ def test_a_signal_to_either_process_ends_both(cases, tmp_path, receiver, number)
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_memory_that_a_dying_process_loses_is_not_reported_as_a_fault(cases):
+    with background.start(cases, "waits_for_ever_on_its_own_memory") as run:
+        os.kill(run.until_ready(), signal.SIGKILL)
+        assert run.ending() == (-signal.SIGKILL, "")
+
+
 def test_a_crash_ends_wavetank_too(cases):
     with background.start(cases, "crashes_during_a_kernel") as run:
         run.until_ready()

@@ -57,6 +57,12 @@ def test_a_process_that_faults_does_not_disturb_another(cases):
     assert "wavetank: memory fault in kernel" in errors
 
 
+def test_a_child_with_no_code_for_the_gpu_is_told_what_it_has(cases):
+    result = hip.run("sh", "-c", f"{cases} computes", gpu="mi100", status=None)
+    assert result.returncode != 0
+    assert f"{cases} has no code for gfx908; it has code for gfx90a" in result.stderr
+
+
 def processes_in(results):
     with open(results / "kernels.csv") as file:
         return {row["process"] for row in csv.DictReader(file)}

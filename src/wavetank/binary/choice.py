@@ -73,6 +73,16 @@ def choose_gpu(
     return gpu or load_gpu(max(possible, key=merit), settings)
 
 
+def lack_of_code(program: Path, processor: str) -> str | None:
+    """For a program that has started already: why its own kernels cannot run, if that is so."""
+    examined = _Program(str(program.resolve()), _unit_targets(program), [], None, set())
+    processor = _overridden_target() or processor
+    # Which XNACK mode it will ask for is not known yet.
+    if any(examined.can_run(processor, xnack) for xnack in (False, True)):
+        return None
+    return _refusal(examined, [processor], xnack=False)
+
+
 def _overridden_target() -> str | None:
     """The simulated target that HSA_OVERRIDE_GFX_VERSION makes the runtime take any GPU for."""
     version = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", os.environ.get("HSA_OVERRIDE_GFX_VERSION", ""))

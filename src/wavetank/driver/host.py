@@ -1,5 +1,6 @@
 """A program's own memory, seen from outside."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -32,6 +33,13 @@ class HostMemory:
     def disconnect(self) -> None:
         """Fail all atomics from now on. If the program is still there, its shim ends it."""
         self._atomics.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def is_gone(self) -> bool:
+        """Reading a null pointer fails while the process lives, and gives nothing afterwards."""
+        with contextlib.suppress(OSError):
+            return not os.pread(self._descriptor, 1, 0)
+        return False
 
     def backing(self, address: int) -> RemoteMemory:
         return RemoteMemory(self._descriptor, address, self._compare_and_swap, self)

@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import errno
-import sys
 
 from wavetank.device.aql_queue import AqlQueue
 from wavetank.device.failures import Cause, Failure
@@ -15,6 +14,7 @@ from wavetank.driver.events import Events
 from wavetank.driver.host import HostMemory
 from wavetank.driver.linux import PAGE_SIZE
 from wavetank.driver.memory import Block
+from wavetank.driver.messages import say
 from wavetank.driver.page_tables import PageTables
 from wavetank.driver.system import System
 from wavetank.engine.address_space import BadAddress
@@ -89,9 +89,11 @@ class Queues:
         self._events.interrupt(hint)
 
     def queue_failed(self, queue: Queue, failure: Failure) -> None:
+        if self._host.is_gone:
+            return  # A dying process loses its memory a moment before its session ends.
         if failure.cause in (Cause.UNSUPPORTED, Cause.INTERNAL):
             raise WavetankError(failure.report)
-        print(f"wavetank: {failure.report}", file=sys.stderr, flush=True)
+        say(failure.report)
         if failure.cause in (Cause.MEMORY, Cause.READ_ONLY):
             self._post_memory_fault(queue, failure)
             return

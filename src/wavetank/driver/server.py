@@ -8,12 +8,15 @@ import os
 import signal
 import socket
 from functools import partial
+from pathlib import Path
 
+from wavetank.binary.choice import lack_of_code
 from wavetank.driver.calls import Call, Refusal, look_up, require
 from wavetank.driver.files import Files
 from wavetank.driver.host import HostMemory
 from wavetank.driver.ioctls import dispatch
 from wavetank.driver.linux import peer_of, round_up
+from wavetank.driver.messages import say
 from wavetank.driver.pacing import Pacer
 from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Request
 from wavetank.driver.session import Session
@@ -112,6 +115,15 @@ class Server:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         number = call.reply.value = self._connections[call.connection] = next(self._session_numbers)
         host = HostMemory(call.brought[0], ours)
-        self._sessions[number] = Session(self._system, peer_of(call.connection).pid, host)
+        pid = peer_of(call.connection).pid
+        self._sessions[number] = Session(self._system, pid, host)
+        self._check_code(pid)
         pacer = self._pacer
         call.descriptors += os.dup(pacer.status_file), os.dup(pacer.wake_event), theirs.detach()
+
+    def _check_code(self, pid: int) -> None:
+        """A child of the program was not examined before it started, and ROCm would say little."""
+        target = self._system.nodes[0].config.target
+        with contextlib.suppress(OSError):  # The process may have gone.
+            if complaint := lack_of_code(Path(f"/proc/{pid}/exe"), target):
+                say(complaint)

@@ -40,14 +40,18 @@ __global__ void spin(volatile int* flags) {
     while (!flags[1]) {}
 }
 
+static void announce(volatile int* flags) {
+    while (!flags[0]) usleep(1000);
+    std::printf("ready %d\n", getpid());
+}
+
 // Returns once the kernel runs. It ends when the host sets the flag that is returned.
-static volatile int* start_spinning(hipStream_t stream = nullptr) {
+static volatile int* start_spinning() {
     volatile int* flags;
     CHECK(hipHostMalloc((void**)&flags, 2 * sizeof(int), hipHostMallocCoherent));
     flags[0] = flags[1] = 0;
-    spin<<<1, 1, 0, stream>>>(flags);
-    while (!flags[0]) usleep(1000);
-    std::printf("ready %d\n", getpid());
+    spin<<<1, 1>>>(flags);
+    announce(flags);
     return &flags[1];
 }
 
@@ -69,11 +73,15 @@ CASE(waits_for_ever) {
     CHECK(hipDeviceSynchronize());
 }
 
-CASE(waits_for_ever_on_a_stream) {
-    hipStream_t stream;
-    CHECK(hipStreamCreate(&stream));
-    start_spinning(stream);
-    CHECK(hipStreamSynchronize(stream));
+CASE(waits_for_ever_on_its_own_memory) {
+    // Freeing these pages draws the process's death out.
+    std::vector<int> flags(64 << 20);
+    void* on_gpu;
+    CHECK(hipHostRegister(flags.data(), 2 * sizeof(int), 0));
+    CHECK(hipHostGetDevicePointer(&on_gpu, flags.data(), 0));
+    spin<<<1, 1>>>(static_cast<int*>(on_gpu));
+    announce(flags.data());
+    CHECK(hipDeviceSynchronize());
 }
 
 CASE(spins_until_told) {
