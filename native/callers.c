@@ -4,12 +4,14 @@
 #include <link.h>
 #include <string.h>
 
+enum { HIP };
+
 static struct {
     const char *name;
     enum caller caller;
     _Atomic uintptr_t start, end;
 } libraries[] = {
-    {"libamdhip64", CALLER_CLR},
+    [HIP] = {"libamdhip64", CALLER_CLR},
     {"libamdocl", CALLER_CLR},
     {"libhsa-runtime64", CALLER_ROCR},
 };
@@ -44,6 +46,24 @@ void find_runtime(void)
     if (loads != loads_seen)
         dl_iterate_phdr(note_object, NULL);
     loads_seen = loads;
+}
+
+/* RTLD_NEXT does not reach a HIP that came with a plug-in, such as a Python extension. */
+void *find_hip_function(const char *name)
+{
+    void *function = dlsym(RTLD_NEXT, name);
+    if (function)
+        return function;
+    find_runtime();
+    Dl_info hip;
+    if (!dladdr((void *)libraries[HIP].start, &hip))
+        return NULL;
+    void *handle = dlopen(hip.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle) {
+        function = dlsym(handle, name);
+        dlclose(handle);
+    }
+    return function;
 }
 
 enum caller caller_at(const void *address)

@@ -67,8 +67,13 @@ void disguise_device(int descriptor, struct stat *attributes);
 /* mappings.c */
 int call_about_range(struct call *call, int device, uint64_t address, uint64_t size);
 
+/* images.c. It replaces the entry for hsa_agent_get_info in the runtime's table. */
+typedef int agent_info_function(uint64_t agent, int attribute, void *value);
+void hide_images(agent_info_function **entry);
+
 /* callers.c. CLR is the layer that HIP and OpenCL share. */
 enum caller { CALLER_PROGRAM, CALLER_CLR, CALLER_ROCR };
 void find_runtime(void); /* again, if libraries have been loaded since */
+void *find_hip_function(const char *name); /* null if HIP is not loaded */
 enum caller caller_at(const void *address);
 #define CALLER() caller_at(__builtin_return_address(0))

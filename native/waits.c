@@ -45,7 +45,9 @@ struct table_version {
 };
 struct core_table {
     struct table_version version;
-    void *earlier[41];
+    void *earlier[6];
+    agent_info_function *agent_info;
+    void *later[34];
     store_function *store_relaxed, *store_release;
     wait_function *wait_relaxed, *wait_acquire;
 };
@@ -155,6 +157,7 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
     }
     core->store_relaxed = core->store_release = waking_store;
     core->wait_relaxed = core->wait_acquire = sleeping_wait;
+    hide_images(&core->agent_info);
     return true;
 }
 

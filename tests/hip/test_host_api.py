@@ -1,11 +1,20 @@
 """The HIP host API, through the real runtime. The cases are in the programs that these name."""
 
+import sys
+
 from tests.support import hip
 from tests.support.hip_cases import PROGRAMS, pass_all_cases
 
 
 def test_copies_memset_and_pinned_registered_and_managed_memory(target):
     pass_all_cases("memory", target)
+
+
+def test_a_plug_in_that_brings_hip_with_it_gets_pitched_memory():
+    flags = ["-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__"]
+    plug_in = hip.build("gcc", *flags, PROGRAMS / "pitch_plug_in.c", "-lamdhip64")
+    script = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).pitch_for(300))"
+    assert hip.run(sys.executable, "-c", script, plug_in).stdout == "512\n"
 
 
 def test_streams_events_callbacks_graphs_threads_and_cooperative_launch(target):

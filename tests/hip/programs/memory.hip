@@ -119,8 +119,18 @@ CASE(pitched_allocations_hold_all_their_rows) {
     CHECK(hipMemAllocPitch(&plane, &pitch, 300, 5, 4));
     CHECK(hipMemPtrGetInfo(plane, &size));
     EXPECT(pitch >= 300 && size >= pitch * 5);
+    CHECK(hipGetLastError());
     CHECK(hipFree(volume.ptr));
     CHECK(hipFree(plane));
+}
+
+CASE(impossible_pitched_allocations_fail) {
+    void* plane;
+    size_t pitch;
+    EXPECT_STATUS(hipMallocPitch(&plane, &pitch, 1 << 20, 1 << 20), hipErrorOutOfMemory);
+    EXPECT_STATUS(hipMallocPitch(&plane, &pitch, SIZE_MAX, 1), hipErrorInvalidValue);
+    EXPECT_STATUS(hipMallocPitch(nullptr, &pitch, 8, 8), hipErrorInvalidValue);
+    EXPECT_STATUS(hipGetLastError(), hipErrorInvalidValue);
 }
 
 CASE(copies_3d) {
@@ -254,6 +264,15 @@ CASE(managed_memory_takes_advice_prefetches_and_memset) {
     CHECK(hipDeviceSynchronize());
     expect_each(managed, COUNT, [](int) { return 0x01010101; });
     CHECK(hipFree(managed));
+}
+
+CASE(device_memory_has_no_range_attributes) {
+    DeviceArray<int> device(COUNT);
+    int value;
+    EXPECT_STATUS(hipMemRangeGetAttribute(&value, sizeof value, hipMemRangeAttributeReadMostly,
+                                          device.data, device.bytes),
+                  hipErrorInvalidValue);
+    (void)hipGetLastError();
 }
 
 CASE(managed_variables) {
