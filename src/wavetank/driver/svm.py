@@ -85,10 +85,11 @@ class SharedRanges:
                 self._remap(part, self._mappings_for(part))
 
     def get_attributes(self, address: int, size: int, asked: Sequence[kfd.SvmAttribute]) -> None:
-        """Fill in what holds for the whole range."""
+        """Fill in what holds for the whole range. As in KFD, its own allocations have no answer."""
         self._check(address, size, asked)
         first, last = self._bounds(address, address + size)
-        parts = self._ranges[first:last] or [_Range(address, address + size)]
+        parts = self._ranges[first:last] or [self._new_range(address, address + size)]
+        require(not any(part.in_allocation for part in parts), errno.EFAULT)
         for attribute in asked:
             if attribute.type in _ACCESS_TYPES:
                 gpu = self._gpu_indices[attribute.value]
