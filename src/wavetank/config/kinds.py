@@ -5,6 +5,7 @@
 """
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from fractions import Fraction
@@ -145,6 +146,28 @@ class Choice:
 
     def write(self, value: Value) -> str:
         return f'"{value}"'
+
+
+@dataclass(frozen=True)
+class Policy:
+    """One of a few words, or a Python file that takes their place."""
+
+    words: tuple[str, ...]
+    unit: str = ""
+
+    def read(self, given: object) -> str:
+        text = str(given).strip()
+        if text.lower() in self.words:
+            return text.lower()
+        if not text.endswith(".py") or _CONTROL_CHARACTER.search(text):
+            listed, meant = ", ".join(self.words), nearest(text, self.words)
+            raise ValueError(f"it must be {listed} or a .py file; did you mean {meant}?")
+        if not os.path.isfile(text):
+            raise ValueError("there is no such file")
+        return os.path.abspath(text)
+
+    def write(self, value: Value) -> str:
+        return json.dumps(value, ensure_ascii=False)
 
 
 @dataclass(frozen=True)

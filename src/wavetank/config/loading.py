@@ -59,7 +59,11 @@ def _described_by(gpu: str) -> dict[str, Value]:
 
 
 def _preset(name: str) -> dict[str, Value]:
-    return {"name": name} | _read_file(_PRESETS / f"{name}.toml")
+    return (
+        {"name": name}
+        | _read_file(_PRESETS / "common.toml")
+        | _read_file(_PRESETS / f"{name}.toml")
+    )
 
 
 def _user_file(path: Path) -> dict[str, Value]:

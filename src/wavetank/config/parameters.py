@@ -1,22 +1,36 @@
-"""Every parameter of a GPU, declared once with its range, unit and description."""
+"""A GPU as the sum of its groups of parameters, and every parameter under its dotted key."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import reduce
 from typing import Any
 
+from wavetank.config.compute import (
+    CommandProcessor,
+    ComputeUnits,
+    Dispatcher,
+    LocalDataShare,
+    MatrixCores,
+    VectorAlu,
+)
+from wavetank.config.declaring import parameter
 from wavetank.config.kinds import (
     Choice,
     Count,
-    GiB,
-    KiB,
     Kind,
     Label,
-    MiB,
-    Size,
-    Switch,
-    TiB,
     Value,
+)
+from wavetank.config.memory_system import (
+    DmaEngines,
+    HostLink,
+    InstructionCache,
+    Memory,
+    MemorySideCache,
+    ScalarCache,
+    SecondLevelCache,
+    Translation,
+    VectorCache,
 )
 
 #: Each target, oldest first, and the preset that its name stands for.
@@ -29,77 +43,17 @@ PRESET_OF_TARGET = {
     "gfx942": "mi300x",
 }
 
-_CLOCK = Count(1, 10_000, "MHz")
-_LINE = Size(32, 256, step=1, power_of_two=True)
-
-
-def _parameter(kind: Kind, description: str) -> Any:
-    return field(metadata={"kind": kind, "description": description})
-
 
 def _parts(whole: int, part: int) -> int:
     return -(-whole // part)
 
 
 @dataclass(frozen=True)
-class ComputeUnits:
-    count: int = _parameter(Count(1, 1024), "compute units in the whole GPU")
-    per_shader_engine: int = _parameter(Count(1, 32), "compute units that fill a shader engine")
-    per_die: int = _parameter(Count(0, 1024), "compute units that fill an XCD; 0 for a single die")
-    clock_mhz: int = _parameter(_CLOCK, "shader clock")
-    simds: int = _parameter(Count(1, 8), "SIMDs in a compute unit")
-    waves_per_simd: int = _parameter(Count(1, 16), "wave slots in a SIMD")
-    vgprs_per_simd: int = _parameter(Count(64, 4096), "vector registers in a SIMD, of 64 lanes")
-    sgprs_per_simd: int = _parameter(Count(112, 4096), "scalar registers in a SIMD")
-    barriers: int = _parameter(Count(1, 128), "work-groups of several waves in a compute unit")
-
-
-@dataclass(frozen=True)
-class LocalDataShare:
-    size: int = _parameter(Size(KiB, 64 * KiB), "local data share of a compute unit")
-
-
-@dataclass(frozen=True)
-class VectorCache:
-    size: int = _parameter(Size(KiB, 16 * MiB), "vector data cache of a compute unit")
-    line_size: int = _parameter(_LINE, "line of the vector data cache")
-
-
-@dataclass(frozen=True)
-class ScalarCache:
-    size: int = _parameter(Size(KiB, 16 * MiB), "one scalar data cache")
-
-
-@dataclass(frozen=True)
-class InstructionCache:
-    size: int = _parameter(Size(KiB, 16 * MiB), "one instruction cache")
-
-
-@dataclass(frozen=True)
-class SecondLevelCache:
-    size: int = _parameter(Size(KiB, GiB), "L2 cache of one die")
-    line_size: int = _parameter(_LINE, "line of the L2 cache")
-
-
-@dataclass(frozen=True)
-class MemorySideCache:
-    size: int = _parameter(Size(0, 2 * GiB), "memory-side cache (Infinity Cache); 0 for none")
-
-
-@dataclass(frozen=True)
-class Memory:
-    capacity: int = _parameter(Size(16 * MiB, 4 * TiB, step=4 * KiB), "device memory")
-    clock_mhz: int = _parameter(_CLOCK, "memory clock")
-    bus_bits: int = _parameter(Count(32, 65_536, "bits"), "width of the memory bus")
-    integrated: bool = _parameter(Switch(), "the GPU is an APU, on the same memory as the host")
-
-
-@dataclass(frozen=True)
 class Pci:
-    device_id: int = _parameter(
+    device_id: int = parameter(
         Count(1, 0xFFFF, hexadecimal=True), "PCI device id, by which libraries pick kernels"
     )
-    revision: int = _parameter(
+    revision: int = parameter(
         Count(0, 0xFF, hexadecimal=True), "PCI revision; with the id it gives the product's name"
     )
 
@@ -108,16 +62,23 @@ class Pci:
 class GpuConfig:
     """One GPU, with every parameter resolved."""
 
-    name: str = _parameter(Label(63), "what messages and results call this GPU")
-    target: str = _parameter(Choice(tuple(PRESET_OF_TARGET)), "instruction set, as LLVM names it")
+    name: str = parameter(Label(63), "what messages and results call this GPU")
+    target: str = parameter(Choice(tuple(PRESET_OF_TARGET)), "instruction set, as LLVM names it")
+    command: CommandProcessor
+    dispatcher: Dispatcher
     cu: ComputeUnits
+    alu: VectorAlu
+    matrix: MatrixCores
     lds: LocalDataShare
     l1: VectorCache
     scalar_cache: ScalarCache
     instruction_cache: InstructionCache
     l2: SecondLevelCache
     l3: MemorySideCache
+    tlb: Translation
     memory: Memory
+    dma: DmaEngines
+    link: HostLink
     pci: Pci
 
     @property
@@ -134,7 +95,7 @@ class GpuConfig:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One declaration above, under its dotted key."""
+    """One declaration, under its dotted key."""
 
     key: str
     kind: Kind
@@ -154,7 +115,7 @@ def _declared(group: Any, prefix: str = "") -> Iterator[Parameter]:
             yield Parameter(prefix + member.name, **member.metadata)
 
 
-PARAMETERS = {parameter.key: parameter for parameter in _declared(GpuConfig)}
+PARAMETERS = {each.key: each for each in _declared(GpuConfig)}
 
 
 def _build(group: Any, values: Mapping[str, Value], prefix: str = "") -> Any:

@@ -35,6 +35,8 @@ class Mapping:
     backing: Backing
     writable: bool
     label: str
+    #: The index of the GPU whose memory it is, or None for the host's.
+    home: int | None = None
 
     @property
     def end(self) -> int:
@@ -80,11 +82,20 @@ class AddressSpace:
         self.code_version = 0
 
     def map(
-        self, address: int, size: int, backing: Backing, *, writable: bool = True, label: str = ""
+        self,
+        address: int,
+        size: int,
+        backing: Backing,
+        *,
+        writable: bool = True,
+        label: str = "",
+        home: int | None = None,
     ) -> None:
         """Map a range, in place of whatever it overlaps."""
         if size > 0:
-            self._replace(address, address + size, Mapping(address, size, backing, writable, label))
+            self._replace(
+                address, address + size, Mapping(address, size, backing, writable, label, home)
+            )
 
     def unmap(self, address: int, size: int) -> None:
         """Remove a range, which may cover parts of mappings and gaps."""

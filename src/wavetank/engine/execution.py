@@ -5,9 +5,11 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavetank.engine.faults import Fault
+from wavetank.engine.address_space import BadAddress
+from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import sparse_memory
+from wavetank.engine.plan import fill_plan
 from wavetank.engine.program import Program
 from wavetank.engine.state import Dispatch
 
@@ -44,6 +46,13 @@ class Execution:
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
         self._began = self._ended = time.perf_counter()
+        plan = self.dispatch.plan
+        plan.program = program.id
+        try:
+            fill_plan(plan, launch)
+        except BadAddress as error:
+            self.fault = Fault(FaultKind.MEMORY, (0, 0, 0), 0, None, plan.entry, "", error.address)
+            self.dispatch.stopped = 1
 
     @property
     def group_count(self) -> int:

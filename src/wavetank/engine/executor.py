@@ -4,16 +4,12 @@ import contextlib
 import os
 import threading
 from collections import deque
-from weakref import WeakKeyDictionary
 
-from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.execution import Arenas, Execution, Finished, Interrupt, Notice
-from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of
-from wavetank.engine.plan import fill_plan, first_accumulator
-from wavetank.engine.program import Program
-from wavetank.engine.routines.scheduler import MAX_BATCH
+from wavetank.engine.program import Programs
+from wavetank.engine.routines.scheduler import MAX_BATCH, work_routine
 from wavetank.engine.worker import Worker
 
 __all__ = ["Execution", "Executor", "Finished", "Interrupt"]
@@ -32,8 +28,7 @@ class Executor:
         self._thread_count = threads
         self._threads: list[threading.Thread] = []
         self._inline: Worker | None = None
-        self._programs: WeakKeyDictionary[AddressSpace, dict[tuple[str, int], Program]]
-        self._programs = WeakKeyDictionary()
+        self._programs = Programs()
         self._notices: deque[Notice] = deque()
         self._event = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         # Guards what follows, and the counts of each execution.
@@ -90,16 +85,9 @@ class Executor:
         os.close(self._event)
 
     def _prepare(self, launch: Launch) -> Execution:
-        execution = Execution(launch, self._program(launch))
+        execution = Execution(launch, self._programs.of(launch))
         plan = execution.dispatch.plan
-        try:
-            fill_plan(plan, launch)
-        except BadAddress as error:
-            execution.fault = Fault(
-                FaultKind.MEMORY, (0, 0, 0), 0, None, plan.entry, "", error.address
-            )
-            execution.dispatch.stopped = 1
-        plan.program, plan.workers = execution.program.id, self._thread_count
+        plan.workers = self._thread_count
         # Each thread may start a whole batch just before the GPU would be full.
         groups = plan.resident_groups + (self._thread_count + 1) * (MAX_BATCH + 2)
         with self._changed:
@@ -107,17 +95,10 @@ class Executor:
         plan.arena = address_of(execution.arena)
         return execution
 
-    def _program(self, launch: Launch) -> Program:
-        programs = self._programs.setdefault(launch.space, {})
-        key = launch.target.name, first_accumulator(launch)
-        if key not in programs:
-            programs[key] = Program(launch.target, key[1])
-        programs[key].refresh(launch.space)
-        return programs[key]
-
     def _start_threads(self) -> None:
         while len(self._threads) < self._thread_count:
             worker = Worker(self._notify)
+            work_routine()  # If it cannot be compiled, the error belongs on this thread.
             self._threads.append(threading.Thread(target=self._serve, args=[worker], daemon=True))
             self._threads[-1].start()
 

@@ -2,17 +2,18 @@
 
 import contextlib
 import ctypes
+import functools
 import mmap
 import threading
 
 from wavetank.engine.code_cache import machine_code
 
-_BLOCK_SIZE = 4 << 20
+#: All code is in one stretch, so that 32 bits give the distance between any two functions.
+_CODE_SIZE = 1 << 30
 _ALIGNMENT = 64
 _MAP_NORESERVE = 0x4000
 
 _lock = threading.Lock()
-_blocks: list[mmap.mmap] = []
 _loaded: dict[bytes, int] = {}
 
 
@@ -37,11 +38,14 @@ def load_function(text: str, kind: str = "routines") -> int:
         return _loaded[code]
 
 
+@functools.cache
+def _code_memory() -> mmap.mmap:
+    protection = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
+    return mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | _MAP_NORESERVE, protection)
+
+
 def _place(code: bytes) -> int:
-    if not _blocks or _blocks[-1].tell() + len(code) + _ALIGNMENT > _BLOCK_SIZE:
-        protection = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
-        _blocks.append(mmap.mmap(-1, _BLOCK_SIZE, mmap.MAP_PRIVATE, protection))
-    block = _blocks[-1]
-    address = address_of(block) + block.tell()
-    block.write(code + bytes(-len(code) % _ALIGNMENT))
+    memory = _code_memory()
+    address = address_of(memory) + memory.tell()
+    memory.write(code + bytes(-len(code) % _ALIGNMENT))
     return address

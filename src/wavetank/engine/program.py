@@ -4,11 +4,14 @@ import ctypes
 import itertools
 import threading
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
-from wavetank.engine.handlers.records import Prepared, prepare, prepare_detour
+from wavetank.engine.handlers.records import Annotate, Prepared, prepare, prepare_detour
+from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.plan import first_accumulator
 from wavetank.engine.state import Record
 from wavetank.isa.decoder import IllegalInstruction, decode
 from wavetank.isa.operands import Context
@@ -33,9 +36,10 @@ class _Block(NamedTuple):
 class Program:
     """The records for one address space, target and split of the register file."""
 
-    def __init__(self, target: Target, first_accumulator: int) -> None:
+    def __init__(self, target: Target, first_accumulator: int, annotate: Annotate | None) -> None:
         self.id = next(_IDS)
         self._target, self._first_accumulator = target, first_accumulator
+        self._annotate = annotate
         self._windows: dict[tuple[int, int], int] = {}
         self._memory: list[object] = []
         self._blocks: list[_Block] = []
@@ -63,7 +67,8 @@ class Program:
                 return
             code = fetch(space, pc, _FETCH_SIZE)
             context = Context(self._target, mode, self._first_accumulator)
-            size = _decode_run(code, context, record, _WINDOW_SIZE - pc % _WINDOW_SIZE)
+            room = _WINDOW_SIZE - pc % _WINDOW_SIZE
+            size = _decode_run(code, context, self._annotate, record, room)
             self._blocks.append(_Block(pc, code[:size], record))
 
     def refresh(self, space: AddressSpace) -> None:
@@ -82,6 +87,24 @@ class Program:
                     Record.from_address(address).handler = 0
 
 
+class Programs:
+    """The programs of any number of address spaces, for as long as each lives."""
+
+    def __init__(self, annotate: Annotate | None = None) -> None:
+        self._annotate = annotate
+        self._by_space: WeakKeyDictionary[AddressSpace, dict[tuple[str, int], Program]]
+        self._by_space = WeakKeyDictionary()
+
+    def of(self, launch: Launch) -> Program:
+        """The program that a launch runs, up to date with the code in memory."""
+        programs = self._by_space.setdefault(launch.space, {})
+        key = launch.target.name, first_accumulator(launch)
+        if key not in programs:
+            programs[key] = Program(launch.target, key[1], self._annotate)
+        programs[key].refresh(launch.space)
+        return programs[key]
+
+
 def fetch(space: AddressSpace, pc: int, size: int) -> bytes:
     """Up to `size` bytes of code: fewer where memory ends."""
     try:
@@ -92,7 +115,9 @@ def fetch(space: AddressSpace, pc: int, size: int) -> bytes:
         return space.read(pc, error.address - pc)
 
 
-def _decode_run(code: bytes, context: Context, first_record: int, room: int) -> int:
+def _decode_run(
+    code: bytes, context: Context, annotate: Annotate | None, first_record: int, room: int
+) -> int:
     """Install records for instructions that begin within `room` bytes. Return their size."""
     offset = 0
     while offset < room:
@@ -101,7 +126,7 @@ def _decode_run(code: bytes, context: Context, first_record: int, room: int) -> 
             break
         try:
             size = decode(context.target, code, offset).size
-            prepared = prepare(code[offset : offset + size], context)
+            prepared = prepare(code[offset : offset + size], context, annotate)
         except (IllegalInstruction, UnsupportedInstruction):
             if offset == 0:
                 raise
@@ -119,7 +144,7 @@ def _is_decoded(record: int) -> bool:
 
 def _install(address: int, prepared: Prepared) -> None:
     """The handler goes last, since another thread may run the record as soon as it has one."""
-    operands = Record.registers.offset
+    operands = Record.step.offset
     ctypes.memmove(address + operands, prepared.record[operands:], len(prepared.record) - operands)
     Record.from_address(address).handler = Record.from_buffer_copy(prepared.record).handler
 

@@ -19,6 +19,8 @@ ROW_SIZE = 4 * WAVE_SIZE
 LDS_CAPACITY = 64 << 10
 GLOBAL_SYNC_RESOURCES = 64
 RECORD_SLOTS = 5
+NOTE_SIZE = 6
+TRACED_ACCESSES = 4
 CACHED_REGIONS = 256
 CACHED_WINDOWS = 64
 REMEMBERED_POLLS = 8
@@ -34,15 +36,6 @@ class Status(IntEnum):
     AT_BARRIER = 1
     ENDED = 2
     FAULTED = 3
-
-
-class Outcome(IntEnum):
-    """Why a worker came back from a dispatch."""
-
-    #: No work-group was left for it to take.
-    IDLE = 0
-    OUT_OF_BUDGET = 1
-    FAULTED = 2
 
 
 class Region(Structure):
@@ -74,9 +67,13 @@ class Record(Structure):
 
     _fields_ = (
         # As a distance from the routine that decodes, so that zeroed memory means "not decoded".
-        ("handler", c_int64),
+        ("handler", c_int32),
+        # In a stepped program `handler` only pauses the wave, and this one does the instruction.
+        ("step", c_int32),
         # In dwords from the start of the wave.
         ("registers", c_uint16 * RECORD_SLOTS),
+        # What the stepped program's observer has noted about the instruction.
+        ("note", c_uint8 * NOTE_SIZE),
         ("constants", c_uint64 * RECORD_SLOTS),
     )
 
@@ -103,6 +100,7 @@ class WaveState(Structure):
         ("trap_status", c_uint32),
         ("sync_round", c_uint32),
         ("lds_size", c_uint32),
+        ("compute_unit", c_uint32),
         ("polls", c_uint64 * REMEMBERED_POLLS),
         ("repeated_polls", c_uint32),
     )
@@ -219,6 +217,19 @@ class Transfer(Structure):
     )
 
 
+class TracedAccess(Structure):
+    """An access by the last instruction of a stepped program. The observer clears `lanes`."""
+
+    _fields_ = (
+        # Of u32, in the first half, if the space is the LDS.
+        ("addresses", c_uint64 * WAVE_SIZE),
+        ("lanes", c_uint64),
+        ("size", c_uint32),
+        ("space", c_uint32),
+        ("padding", c_uint8 * 48),
+    )
+
+
 class CachedWindow(Structure):
     _fields_ = (("program", c_uint64), ("key", c_uint64), ("record_origin", c_uint64))
 
@@ -227,6 +238,7 @@ class WorkerState(Structure):
     """What one thread keeps for the waves that it runs."""
 
     _fields_ = (
+        ("trace", TracedAccess * TRACED_ACCESSES),
         ("transfer", Transfer),
         # The region that each instruction used last, if it is local and allows the access.
         ("read_regions", Region * CACHED_REGIONS),
@@ -236,6 +248,8 @@ class WorkerState(Structure):
         ("dispatch", c_void_p),
         ("wave", c_void_p),
         ("fault", FaultState),
+        # Set once the wave has stopped for that fault.
+        ("faulted", c_uint32),
         # Set by a wave that waits for something outside itself.
         ("waiting", c_uint32),
         ("random", c_uint32),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from wavetank.engine.address_space import BadAddress
+from wavetank.engine.address_space import BadAddress, Epoch
 from wavetank.engine.execution import Execution, Interrupt, Slice
 from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
@@ -16,7 +16,7 @@ from wavetank.engine.program import fetch
 from wavetank.engine.routines.control import locate_routine, undecoded_routine
 from wavetank.engine.routines.memory import resolve_routine, transfer_routine
 from wavetank.engine.routines.scheduler import work_routine
-from wavetank.engine.state import NO_LANE, FaultState, Outcome, Record, WaveState, WorkerState
+from wavetank.engine.state import NO_LANE, FaultState, Record, WaveState, WorkerState
 from wavetank.errors import WavetankError
 from wavetank.isa.decoder import IllegalInstruction, decode
 from wavetank.isa.stops import UnsupportedInstruction
@@ -44,8 +44,9 @@ class Worker:
     def __init__(self, notify: Callable[[Interrupt], None]) -> None:
         self._notify = notify
         self._memory = sparse_memory(ctypes.sizeof(WorkerState))
-        self._state = WorkerState.from_address(address_of(self._memory))
+        self.state = WorkerState.from_address(address_of(self._memory))
         self._execution: Execution
+        self._epoch: Epoch
         self._epoch_version = 0
         self._error: BaseException | None = None
         self._never_decoded = Record()
@@ -56,33 +57,40 @@ class Worker:
             "swap_remote": CFUNCTYPE(*[c_uint64] * 5)(self._swap_remote),
             "interrupt": CFUNCTYPE(c_uint32, c_uint32)(self._interrupt),
         }
-        routines, libc = self._state.routines, ctypes.CDLL(None)
+        routines, libc = self.state.routines, ctypes.CDLL(None)
         for name, function in (
             self._callbacks | {"pread": libc.pread, "pwrite": libc.pwrite}
         ).items():
             setattr(routines, name, ctypes.cast(function, c_void_p))
         routines.undecoded, routines.locate = undecoded_routine(), locate_routine()
         routines.transfer, routines.resolve = transfer_routine(), resolve_routine()
-        self._work = _work()
+
+    def attach(self, execution: Execution) -> None:
+        """Get ready for compiled code to run the execution's waves, until `detach`."""
+        # Holding the epoch keeps all the memory that the waves can reach alive.
+        self._execution, self._epoch = execution, execution.launch.space.epoch
+        if self._epoch.version != self._epoch_version:
+            self._epoch_version = self._epoch.version
+            _clear(self.state.read_regions)
+            _clear(self.state.written_regions)
+        self.state.dispatch = ctypes.addressof(execution.dispatch)
+        self.state.instructions = self.state.longest_wave = self.state.groups_finished = 0
+
+    def detach(self) -> Slice:
+        state = self.state
+        try:
+            fault = self._take_fault() if state.faulted else None
+        finally:
+            del self._execution, self._epoch
+        counts = state.instructions, state.groups_finished, state.longest_wave
+        return Slice(state.budget <= 0, fault, *counts)
 
     def run(self, execution: Execution, budget: int) -> Slice:
         """Run about `budget` instructions."""
-        # Holding the epoch keeps all the memory that the waves can reach alive.
-        state, epoch = self._state, execution.launch.space.epoch
-        if epoch.version != self._epoch_version:
-            self._epoch_version = epoch.version
-            _clear(state.read_regions)
-            _clear(state.written_regions)
-        self._execution = execution
-        state.dispatch, state.budget = ctypes.addressof(execution.dispatch), budget
-        state.instructions = state.longest_wave = state.groups_finished = 0
-        try:
-            outcome = self._work(ctypes.addressof(state))
-            fault = self._take_fault() if outcome == Outcome.FAULTED else None
-        finally:
-            del self._execution
-        counts = state.instructions, state.groups_finished, state.longest_wave
-        return Slice(outcome == Outcome.OUT_OF_BUDGET, fault, *counts)
+        self.attach(execution)
+        self.state.budget = budget
+        _work()(ctypes.addressof(self.state))
+        return self.detach()
 
     def _decode(self, record: int, pc: int, mode: int) -> bool:
         execution = self._execution
@@ -120,18 +128,19 @@ class Worker:
     def _fail(self, error: BaseException) -> None:
         """Keep an exception for later, since it cannot pass through compiled code."""
         self._error = error
-        self._state.fault = FaultState(_KINDS.get(type(error), FaultKind.INTERNAL), NO_LANE)
+        self.state.fault = FaultState(_KINDS.get(type(error), FaultKind.INTERNAL), NO_LANE)
         if isinstance(error, BadAddress):
-            self._state.fault.address, self._state.fault.write = error.address, error.write
+            self.state.fault.address, self.state.fault.write = error.address, error.write
 
     def _take_fault(self) -> Fault:
-        state, error = FaultState.from_buffer_copy(self._state.fault), self._error
-        self._state.fault, self._error = FaultState(), None
-        _clear(self._state.windows)
+        state, error = FaultState.from_buffer_copy(self.state.fault), self._error
+        self.state.fault, self._error = FaultState(), None
+        self.state.faulted = False
+        _clear(self.state.windows)
         if error is not None and not isinstance(error, Exception):
             raise error
         kind = FaultKind(state.kind or FaultKind.INTERNAL)
-        wave = WaveState.from_address(self._state.wave)
+        wave = WaveState.from_address(self.state.wave)
         pc = (wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE
         across, down, _ = self._execution.launch.groups
         row, x = divmod(wave.group_index, across)

@@ -123,5 +123,7 @@ def host_rounding(control: int) -> Iterator[None]:
     effect("x86.sse.stmxcsr", saved)
     store(changed, load(saved, u32) | control << _MXCSR_ROUNDING_SHIFT)
     effect("x86.sse.ldmxcsr", changed)
+    current().rounds_to_nearest = False
     yield
+    current().rounds_to_nearest = True
     effect("x86.sse.ldmxcsr", saved)

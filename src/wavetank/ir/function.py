@@ -21,6 +21,8 @@ class Function:
         self._body: list[str] = []
         self._lines = self._body
         self._names = 0
+        #: LLVM assumes it, so where it is false a narrowing is hidden from the optimiser.
+        self.rounds_to_nearest = True
 
     def __len__(self) -> int:
         return len(self._body)

@@ -5,7 +5,7 @@ from typing import Any
 
 from wavetank.ir.function import current
 from wavetank.ir.operations import effect, intrinsic
-from wavetank.ir.types import Kind, Type, boolean, pointer
+from wavetank.ir.types import Kind, Type, boolean, pointer, u32
 from wavetank.ir.values import Operand, Value, constant, emit, value_of
 
 
@@ -50,6 +50,11 @@ def compare_exchange(address: Value, expected: Value, desired: Value) -> Value:
     """Return what the memory held."""
     pair = current().assign(f"cmpxchg {address}, {expected}, {desired} seq_cst seq_cst")
     return emit(expected.type, 0, f"extractvalue {{{expected.llvm}, i1}} {pair}, 0")
+
+
+def prefetch(address: Value) -> None:
+    """Ask for a line of data, to read it. The address need not be valid."""
+    effect("prefetch.p0", address, *(constant(hint, u32) for hint in (0, 3, 1)))
 
 
 def fence() -> None:

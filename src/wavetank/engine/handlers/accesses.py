@@ -12,7 +12,7 @@ from functools import reduce
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import NO_LANE, Region
 from wavetank.ir.control import Block, block, each_set_bit, loop, when
-from wavetank.ir.memory import Variable, View, compare_exchange, load, masked_store, store
+from wavetank.ir.memory import Variable, View, compare_exchange, load, masked_store, prefetch, store
 from wavetank.ir.operations import (
     concatenate,
     deinterleave,
@@ -26,9 +26,12 @@ from wavetank.ir.types import boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, select, value_of, vector
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
 from wavetank.isa.machine import Access, Space
+from wavetank.isa.targets import WAVE_SIZE
 
 #: Lanes that are handled at a time: a row of a tile, and few enough that idle ones can be skipped.
 CHUNK = 16
+_CACHE_LINE = 64
+_PREFETCH_WAVES = 4
 
 
 class LaneAccess:
@@ -61,6 +64,7 @@ class LaneAccess:
 
         with block() as done:
             with when(self._has_stride(self._size), likely=True):
+                self._prefetch()
                 settle([self._unpack(self._host + base) for base in self._bases])
                 done.leave()
             if self._width > 1:
@@ -115,6 +119,22 @@ class LaneAccess:
                 old = self._update_atomically(lane, place, change)
             store(olds + lane * self._size, old)
         return load(olds, type, self._width)
+
+    def trace(self, index: int) -> None:
+        traced = self._frame.worker.part("trace", index)
+        place = traced.address_of("addresses") + self._first * self._addresses.type.size
+        store(place, self._addresses)
+        traced.lanes |= mask_bits(self._mask).to(u64) << self._first
+        traced.size, traced.space = self._size, self._access.space.value
+
+    def _prefetch(self) -> None:
+        """The next wave is likely to read on from here, and the host cannot see that coming."""
+        if not self._local and self._width > 1:
+            for base in self._bases:
+                for offset in range(0, self._chunk * self._size, _CACHE_LINE):
+                    prefetch(
+                        self._host + base + (_PREFETCH_WAVES * WAVE_SIZE * self._size + offset)
+                    )
 
     def _region(self) -> View:
         wave, space = self._frame.wave, self._access.space

@@ -37,11 +37,11 @@ _PARAMETERS = (pointer, pointer, u64, pointer)
 RESULT = u32
 
 
-def build_handler(body: Callable[["Frame"], None], size: int = 0) -> str:
+def build_handler(body: Callable[["Frame"], None], size: int = 0, traced: bool = False) -> str:
     """The module for the handler of an instruction that has `size` bytes."""
 
     def with_frame(wave: Value, record: Value, count: Value, undecoded: Value) -> None:
-        body(Frame(wave, record, count, undecoded, size))
+        body(Frame(wave, record, count, undecoded, size, traced))
 
     return build(with_frame, RESULT, _PARAMETERS, THREADED)
 
@@ -50,13 +50,15 @@ class Frame:
     """One handler, for an instruction of `size` bytes."""
 
     def __init__(
-        self, wave: Value, record: Value, count: Value, undecoded: Value, size: int
+        self, wave: Value, record: Value, count: Value, undecoded: Value, size: int, traced: bool
     ) -> None:
         self.wave = View(WaveState, wave)
         self.record = View(Record, record)
         self.count = count
         self._undecoded = undecoded
         self.size = size
+        #: Whether accesses leave their addresses in the worker's trace.
+        self.traced = traced
         self._hoisted: dict[Hashable, Value] = {}
 
     def hoisted(self, key: Hashable, make: Callable[[], Value]) -> Value:

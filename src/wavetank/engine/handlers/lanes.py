@@ -1,10 +1,12 @@
 """A handler's lanes: their registers are rows in the wave's memory."""
 
+import copy
+import itertools
 from collections.abc import Callable, Sequence
 
 from wavetank.engine.handlers.accesses import LaneAccess
 from wavetank.engine.handlers.frame import Frame
-from wavetank.engine.state import REMEMBERED_POLLS, ROW_SIZE
+from wavetank.engine.state import REMEMBERED_POLLS, ROW_SIZE, TRACED_ACCESSES
 from wavetank.ir.control import Block, when
 from wavetank.ir.memory import Variable, load, store
 from wavetank.ir.operations import join, mask_bits, split, trailing_zeros
@@ -34,11 +36,14 @@ class HandlerLanes(Lanes):
     ) -> None:
         self._frame, self._first, self._mask, self._attempt = frame, first, mask, attempt
         self.width = width
+        self._accesses = itertools.count()
         self.index = vector(range(width), u32) + first.to(u32)
         self.active = constant(1, boolean).broadcast(width) if mask is None else mask
 
     def only(self, mask: Value) -> "HandlerLanes":
-        return HandlerLanes(self._frame, self._first, self.width, self.active & mask, self._attempt)
+        fewer = copy.copy(self)
+        fewer.active = fewer._mask = self.active & mask
+        return fewer
 
     def read(self, operand: Operand, type: Type) -> Value:
         if operand.place is not Place.VECTOR:
@@ -96,4 +101,7 @@ class HandlerLanes(Lanes):
         return self._frame.register(operand) + self._first * 4
 
     def _access(self, access: Access, *, write: bool) -> LaneAccess:
-        return LaneAccess(self._frame, self._first, self.active, access, write)
+        lane_access = LaneAccess(self._frame, self._first, self.active, access, write)
+        if self._frame.traced:
+            lane_access.trace(next(self._accesses) % TRACED_ACCESSES)
+        return lane_access

@@ -1,6 +1,7 @@
 """Makes the record for an instruction, and the handler that the record names."""
 
 import functools
+from collections.abc import Callable
 from ctypes import sizeof
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ from wavetank.engine.geometry import VGPRS_OFFSET
 from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.handlers.wave import HandlerWave
 from wavetank.engine.native import load_function
-from wavetank.engine.routines.control import undecoded_routine
+from wavetank.engine.routines.control import pause_routine, undecoded_routine
 from wavetank.engine.state import ROW_SIZE, ZERO_REGISTER, Record, WaveState
-from wavetank.isa.decoder import decode
+from wavetank.isa.decoder import Instruction, decode
 from wavetank.isa.machine import Wave
 from wavetank.isa.operands import Context, Place, Slot
 from wavetank.isa.registry import Form
 from wavetank.isa.semantics import bind
+
+#: Gives the note for an instruction's record. A program that has one is stepped.
+Annotate = Callable[[Instruction], bytes]
 
 
 class Handler(NamedTuple):
@@ -30,7 +34,7 @@ class Prepared(NamedTuple):
 
 
 @functools.cache
-def _handler(form: Form, size: int) -> Handler:
+def _handler(form: Form, size: int, traced: bool) -> Handler:
     waves = []
 
     def body(frame: Frame) -> None:
@@ -38,7 +42,7 @@ def _handler(form: Form, size: int) -> Handler:
         form.emit(waves[0])
         frame.run(frame.next_record)
 
-    return Handler(load_function(build_handler(body, size), "handlers"), waves[0].may_leave)
+    return Handler(load_function(build_handler(body, size, traced), "handlers"), waves[0].may_leave)
 
 
 def _dwords_into_wave(slot: Slot) -> int:
@@ -47,20 +51,25 @@ def _dwords_into_wave(slot: Slot) -> int:
     return WaveState.sgprs.offset // 4 + (ZERO_REGISTER if slot.register is None else slot.register)
 
 
-def _prepare(form: Form, slots: list[Slot], size: int) -> Prepared:
-    handler = _handler(form, size)
-    record = Record(
-        handler.address - undecoded_routine(),
-        tuple(map(_dwords_into_wave, slots)),
-        tuple(slot.constant for slot in slots),
+def _record(handler: Handler, slots: list[Slot]) -> Record:
+    return Record(
+        handler=handler.address - undecoded_routine(),
+        registers=tuple(map(_dwords_into_wave, slots)),
+        constants=tuple(slot.constant for slot in slots),
     )
-    return Prepared(bytes(record), handler.may_leave)
 
 
 @functools.lru_cache(maxsize=(16 << 20) // sizeof(Record))
-def prepare(code: bytes, context: Context) -> Prepared:
+def prepare(code: bytes, context: Context, annotate: Annotate | None) -> Prepared:
     """The record for one instruction's bytes. Raises if it is illegal or unsupported."""
-    return _prepare(*bind(decode(context.target, code), context), len(code))
+    instruction = decode(context.target, code)
+    form, slots = bind(instruction, context)
+    handler = _handler(form, len(code), annotate is not None)
+    record = _record(handler, slots)
+    if annotate is not None:
+        record.step, record.handler = record.handler, pause_routine() - undecoded_routine()
+        record.note[:] = annotate(instruction)
+    return Prepared(bytes(record), handler.may_leave)
 
 
 def _jump_here(wave: Wave) -> None:
@@ -69,4 +78,4 @@ def _jump_here(wave: Wave) -> None:
 
 def prepare_detour() -> Prepared:
     """A record that stands for no instruction, and leads to the record that does."""
-    return _prepare(Form(_jump_here), [], 0)
+    return Prepared(bytes(_record(_handler(Form(_jump_here), 0, False), [])), may_leave=True)

@@ -73,7 +73,7 @@ class HandlerWave(Wave):
 
     def placement(self) -> Placement:
         plan = self._frame.plan
-        unit = (self._frame.wave.group_index % plan.compute_units.to(u64)).to(u32)
+        unit = self._frame.wave.compute_unit
         return Placement(unit % plan.shader_engines, unit // plan.shader_engines)
 
     def cycles(self) -> Value:

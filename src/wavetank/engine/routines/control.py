@@ -5,7 +5,7 @@ import functools
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
 from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.native import load_function
-from wavetank.engine.state import CACHED_WINDOWS, Dispatch, WaveState, WorkerState
+from wavetank.engine.state import CACHED_WINDOWS, Dispatch, Status, WaveState, WorkerState
 from wavetank.ir.control import build, call, give, when
 from wavetank.ir.memory import View
 from wavetank.ir.types import pointer, u32, u64
@@ -42,6 +42,16 @@ def _locate(wave_address: Value, pc: Value) -> None:
 def undecoded_routine() -> int:
     """The handler of a record that is still zero. It has Python decode, and then runs it."""
     return load_function(build_handler(_undecoded))
+
+
+def _pause(frame: Frame) -> None:
+    frame.leave(Status.READY, frame.record.address, executed=0)
+
+
+@functools.cache
+def pause_routine() -> int:
+    """The handler of every record in a stepped program, which returns before the instruction."""
+    return load_function(build_handler(_pause))
 
 
 @functools.cache

@@ -40,9 +40,11 @@ def start_group(worker: View, plan: View, group: View, index: Value) -> None:
     waves = (items + WAVE_SIZE - 1) // WAVE_SIZE
     group.waves = group.live_waves = waves
     group.waves_at_barrier = 0
+    unit = index.to(u32) % plan.compute_units
     with counting(waves) as number:
         wave = wave_of(group, plan, number)
         wave.worker, wave.group_index, wave.index = worker.address, index, number
+        wave.compute_unit = unit
         _reset(wave, plan)
         _set_region(wave.part("lds"), LDS_APERTURE, plan.lds_size, group.address + LDS_OFFSET)
         scratch = wave.address + SCRATCH_OFFSET

@@ -16,7 +16,6 @@ from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
     Dispatch,
     GroupState,
-    Outcome,
     Record,
     Status,
     WorkerState,
@@ -151,8 +150,8 @@ def _run_wave(worker: View, group: View, wave: View) -> None:
     worker.instructions += executed
     worker.budget -= (executed + _SWITCH_COST).signed
     with when(status == Status.FAULTED, likely=False):
-        View(Dispatch, worker.dispatch).stopped = 1
-        give(constant(Outcome.FAULTED, u32))
+        View(Dispatch, worker.dispatch).stopped = worker.faulted = 1
+        give(constant(0, u32))
     group.waves_at_barrier += (status == Status.AT_BARRIER).to(u32)
     with when(status == Status.ENDED):
         group.live_waves -= 1
@@ -198,10 +197,10 @@ def _work(worker_address: Value) -> None:
             turns.repeat()
         groups.park(group)
     groups.release()
-    give(select(worker.budget <= 0, constant(Outcome.OUT_OF_BUDGET, u32), Outcome.IDLE))
+    give(constant(0, u32))
 
 
 @functools.cache
 def work_routine() -> int:
-    """Takes a worker whose dispatch and budget are set, and returns an `Outcome`."""
+    """Takes a worker whose dispatch and budget are set. Runs until either is used up."""
     return load_function(build(_work, u32, [pointer]))
