@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.alu.check import Case, check
-from tests.support.alu.formats import Mode
+from tests.support.alu.formats import Mode, Rounding
 from tests.support.alu.instruction import OPERATIONS
 from tests.support.alu.spelling import (
     by_target,
@@ -53,6 +53,29 @@ def test_signed_zeros_and_overflow_in_each_rounding_mode(width):
         for rounding in (1, 2, 3)
     ]
     check("gfx908", cases, random_waves=1, edges=True)
+
+
+@pytest.mark.parametrize("rounding", [Rounding.UP, Rounding.DOWN])
+def test_host_compiler_does_not_assume_rounding_to_nearest(rounding):
+    """Otherwise it may move a negation or a comparison to the other side of a rounding."""
+    texts = [
+        "v_cvt_f16_f32_e64 v0, -v4",
+        "v_cvt_f32_f64_e64 v0, -|v[4:5]|",
+        "v_cvt_f32_f64_e64 v0, v[4:5] clamp",
+        "v_cvt_f16_f32_e64 v0, v4 clamp",
+        "v_mul_f32_e64 v0, -v4, v8",
+        "v_mul_f32_e64 v0, |v4|, |v8|",
+        "v_add_f32_e64 v0, -v4, -v8",
+        "v_sub_f16_e64 v0, -v4, v8",
+        "v_mul_f64 v[0:1], v[4:5], -v[8:9]",
+        "v_fma_f32 v0, -v4, v8, -v12",
+        "v_fma_f16 v0, -v4, v8, -v12",
+        "v_mad_f32 v0, -v4, v8, -v12",
+        "v_fma_mixlo_f16 v0, -v4, v8, -v12 op_sel_hi:[1,1,1]",
+        "v_ldexp_f32 v0, -v4, v8",
+        "v_fract_f16_e64 v0, -|v4|",
+    ]
+    check("gfx90a", [Case(text, Mode(rounding, rounding)) for text in texts], random_waves=12)
 
 
 def test_signaling_nans_without_ieee_mode():
