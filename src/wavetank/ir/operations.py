@@ -167,3 +167,23 @@ def any_lane(mask: Value) -> Value:
 
 def every_lane(mask: Value) -> Value:
     return mask_bits(mask) == -1
+
+
+def _reduce(operation: str, value: Value) -> Value:
+    return intrinsic(
+        f"vector.reduce.{operation}.{value.type.suffix(value.lanes)}", value.type, 0, value
+    )
+
+
+def sum_of_lanes(value: Value) -> Value:
+    return _reduce("add", value)
+
+
+def least_lane(value: Value) -> Value:
+    """Of unsigned integers."""
+    return _reduce("umin", value)
+
+
+def greatest_lane(value: Value) -> Value:
+    """Of unsigned integers."""
+    return _reduce("umax", value)

@@ -1,0 +1,170 @@
+"""One GPU in timing mode: kernels go in, time is advanced, and timings come out."""
+
+import ctypes
+from collections import deque
+
+from wavetank.config import GpuConfig
+from wavetank.engine.execution import Finished, Interrupt, Notice
+from wavetank.engine.geometry import round_up
+from wavetank.engine.launch import Launch
+from wavetank.engine.program import Programs
+from wavetank.errors import WavetankError
+from wavetank.timing.assembly import Hardware
+from wavetank.timing.counters import KernelTiming
+from wavetank.timing.instructions import annotate
+from wavetank.timing.model.clock import compile_model
+from wavetank.timing.physical import PhysicalMemory
+from wavetank.timing.policies import policies_of
+from wavetank.timing.queues import HardwareQueue, TimedExecution
+from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS
+
+__all__ = ["KernelTiming", "TimedExecution", "TimedGpu"]
+
+_MAP_SEGMENT = ctypes.CFUNCTYPE(ctypes.c_uint32, *[ctypes.c_uint64] * 3)
+
+
+class TimedGpu:
+    """It runs on the caller's thread, and how its time is cut into calls changes no result."""
+
+    def __init__(self, config: GpuConfig, index: int = 0) -> None:
+        self._config = config
+        self._compiled = compile_model(policies_of(config))
+        self._hardware = Hardware(config)
+        self._model = self._hardware.model
+        self._callback = _MAP_SEGMENT(self._map_segment)
+        self._model.routines = self._compiled.routines
+        self._model.routines.map_segment = ctypes.cast(self._callback, ctypes.c_void_p)
+        self._memory = PhysicalMemory(config, index)
+        self._programs = Programs(annotate)
+        self._queues: list[HardwareQueue] = []
+        self._waiting: deque[TimedExecution] = deque()
+        self._notices: list[Notice] = []
+        self._l2_is_stale = False
+
+    @property
+    def now_ns(self) -> int:
+        return int(self._model.now * 1000 // self._config.cu.clock_mhz)
+
+    @property
+    def busy(self) -> bool:
+        return bool(
+            self._waiting or self._notices or any(queue.execution for queue in self._queues)
+        )
+
+    def submit(self, launch: Launch, at_ns: int) -> TimedExecution:
+        """Start a kernel at this time, or as soon after as a hardware queue is free."""
+        program, start_ns = self._programs.of(launch), max(at_ns, self.now_ns)
+        execution = TimedExecution(launch, program, self._config, start_ns)
+        if not execution.occupancy.groups_per_cu:
+            raise WavetankError(
+                f"a work-group needs more {execution.occupancy.limiter} than there are"
+            )
+        self._waiting.append(execution)
+        return execution
+
+    def cancel(self, execution: TimedExecution) -> None:
+        """No more of its instructions run. A `Finished` notice follows once its waves are gone."""
+        execution.dispatch.stopped = 1
+
+    def note_outside_write(self) -> None:
+        """A DMA engine or the host has written memory, so the next kernel finds the L2 empty."""
+        self._l2_is_stale = True
+
+    def close(self) -> None:
+        self._waiting.clear()
+        self._queues.clear()
+
+    def advance(self, until_ns: int | None = None, instructions: int = 20_000) -> list[Notice]:
+        """Run until then, or a notice, or there is nothing to do, or after about so much work."""
+        model = self._model
+        until = NEVER if until_ns is None else self._cycle(until_ns)
+        model.budget = instructions
+        while True:
+            self._settle()
+            if self._notices or model.now >= until or model.budget <= 0:
+                break
+            starts = [queue.dispatch_cycle for queue in self._queues if queue.dispatch_cycle]
+            stop = min([until, *starts])
+            if running := [q for q in self._queues if q.execution and not q.dispatch_cycle]:
+                self._run(running, stop)
+            elif stop == NEVER:
+                break
+            else:
+                model.now = stop
+        notices, self._notices = self._notices, []
+        return notices
+
+    def _cycle(self, nanoseconds: int) -> int:
+        return round_up(-(-nanoseconds * self._config.cu.clock_mhz // 1000), BUCKET_CYCLES)
+
+    def _settle(self) -> None:
+        """Do the command processor's work that is due."""
+        for queue in self._queues:
+            if queue.execution and queue.execution.dispatch.stopped:
+                self._withdraw(queue)
+            if queue.execution and not queue.kernel.unstarted and not queue.kernel.resident:
+                self._finish(queue, queue.execution)
+        while self._waiting and (free := self._free_queue()):
+            execution = self._waiting.popleft()
+            execution.start_ns = max(execution.start_ns, self.now_ns)
+            free.take(execution)
+            start = self._cycle(execution.start_ns + self._config.command.start_ns)
+            free.dispatch_cycle = max(start, BUCKET_CYCLES)
+        for queue in self._queues:
+            if queue.dispatch_cycle and queue.dispatch_cycle <= self._model.now:
+                self._dispatch(queue)
+
+    def _free_queue(self) -> HardwareQueue | None:
+        free = next((queue for queue in self._queues if queue.execution is None), None)
+        if free is None and (number := len(self._queues)) < self._config.command.queues:
+            kernel = self._hardware.kernels[number]
+            free = HardwareQueue(self._config, kernel, number, self._interrupt)
+            self._queues.append(free)
+        return free
+
+    def _dispatch(self, queue: HardwareQueue) -> None:
+        """A kernel's acquire empties the first caches, since others may have written memory."""
+        queue.dispatch_cycle = None
+        self._hardware.empty_caches("l1", "scalar_cache", *["l2"] * self._l2_is_stale)
+        self._l2_is_stale = False
+        kernel = queue.kernel
+        for number, die in enumerate(self._hardware.dies[: kernel.unstarted]):
+            die.next_group[kernel.number] = number
+            die.kernels |= 1 << kernel.number
+        self._model.has_new_kernels = True
+
+    def _withdraw(self, queue: HardwareQueue) -> None:
+        queue.dispatch_cycle, queue.kernel.unstarted = None, 0
+        for die in self._hardware.dies:
+            die.kernels &= ~(1 << queue.kernel.number)
+
+    def _run(self, queues: list[HardwareQueue], until: int) -> None:
+        running = [(queue, queue.execution) for queue in queues if queue.execution]
+        for queue, execution in running:
+            queue.attach(execution)
+        self._compiled.advance(ctypes.addressof(self._model), until)
+        for queue, execution in running:
+            execution.add(queue.worker.detach())
+
+    def _finish(self, queue: HardwareQueue, execution: TimedExecution) -> None:
+        if not execution.dispatch.stopped:
+            last_wave = -(-queue.kernel.end * 1000 // self._config.cu.clock_mhz)
+            end_ns = max(last_wave, execution.start_ns) + self._config.command.end_ns
+            execution.timing = queue.timing(execution, end_ns)
+        queue.execution = queue.dispatch_cycle = None
+        execution.conclude()
+        self._notices.append(Finished(execution))
+
+    def _interrupt(self, notice: Interrupt) -> None:
+        self._notices.append(notice)
+        self._model.budget = 0
+
+    def _map_segment(self, number: int, address: int, first: int) -> int:
+        """Put an address's segment at the head of its set."""
+        queue = self._queues[number]
+        assert queue.execution is not None
+        segments = queue.kernel.segments
+        for way in reversed(range(first + 1, first + SEGMENT_WAYS)):
+            segments[way] = segments[way - 1]
+        segments[first] = self._memory.segment(queue.execution.launch.space, address)
+        return 0

@@ -1,0 +1,75 @@
+"""The model's main loop, which goes from event to event, and the compiling of all its parts."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wavetank.engine.native import load_function
+from wavetank.ir.control import block, build, counting, each_set_bit, give, loop, when
+from wavetank.ir.memory import View, load, store
+from wavetank.ir.types import Type, pointer, u32, u64
+from wavetank.ir.values import Value, constant
+from wavetank.timing.model import coalescer, dispatcher, feed, l2, scalar_cache, simd, wheel
+from wavetank.timing.model.common import call_routine, item
+from wavetank.timing.policies import Policies
+from wavetank.timing.state import BUCKET_CYCLES, NEVER, ComputeUnit, Model, ModelRoutines, Simd
+
+
+def _visit(policies: Policies, model: View, number: Value) -> None:
+    first_die = wheel.die_number(model, constant(0, u64))
+    with block() as visit:
+        with when(number >= first_die):
+            call_routine(model, "dispatch", u32, number - first_die)
+            visit.leave()
+        visited = item(Simd, model.simds, number)
+        visit.leave_if(visited.wake == NEVER)
+        with when(~wheel.is_due(model, visited.wake)):
+            wheel.schedule(model, number, visited.wake)
+            visit.leave()
+        simd.run(policies, model, visited)
+
+
+def _advance(policies: Policies, model_address: Value, until: Value) -> None:
+    model = View(Model, model_address)
+    with when(model.has_new_kernels != 0), counting(model.part("settings").cu_count) as number:
+        dispatcher.offer(model, item(ComputeUnit, model.compute_units, number), model.now)
+    model.has_new_kernels = 0
+    with loop() as buckets:
+        buckets.leave_if((model.now >= until) | (model.budget <= 0))
+        bucket = wheel.bucket_of(model.now)
+        with loop() as rounds:
+            rounds.leave_if(model.element("wheel_used", bucket) == 0)
+            model.set_element("wheel_used", bucket, 0)
+            with counting(model.wheel_words) as index:
+                place = wheel.words_of(model, bucket) + index * u64.size
+                word = load(place, u64)
+                store(place, constant(0, u64))
+                with each_set_bit(word) as bit:
+                    _visit(policies, model, index * 64 + bit)
+        model.now += BUCKET_CYCLES
+    give(constant(0, u32))
+
+
+class CompiledModel(NamedTuple):
+    #: Takes the model's address and a cycle. Runs until then, or until the budget is used up.
+    advance: Callable[[int, int], int]
+    routines: ModelRoutines
+
+
+@functools.lru_cache(maxsize=8)
+def compile_model(policies: Policies) -> CompiledModel:
+    """No parameter but a policy is compiled in, so one model serves every GPU."""
+    bodies: dict[str, tuple[Callable[..., None], Type, tuple[Type, ...]]] = {
+        "feed": (functools.partial(feed.feed, policies), u32, feed.PARAMETERS),
+        "coalesce": (coalescer.coalesce, u32, coalescer.PARAMETERS),
+        "request": (functools.partial(l2.serve, policies), u64, l2.PARAMETERS),
+        "fetch": (scalar_cache.fetch, u64, scalar_cache.FETCH_PARAMETERS),
+        "dispatch": (functools.partial(dispatcher.dispatch, policies), u32, dispatcher.PARAMETERS),
+    }
+    routines = {name: load_function(build(*body), "model") for name, body in bodies.items()}
+    advance = load_function(
+        build(functools.partial(_advance, policies), u32, [pointer, u64]), "model"
+    )
+    signature = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_uint64)
+    return CompiledModel(signature(advance), ModelRoutines(**routines))

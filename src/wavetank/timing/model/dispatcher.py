@@ -1,0 +1,211 @@
+"""A die's dispatcher: it gives work-groups to compute units that have room, and takes them back.
+
+Groups are dealt to the dies in turn. On a die, the compute unit that has waited longest is next.
+"""
+
+from ctypes import sizeof
+
+from wavetank.engine.routines.group_start import start_group, wave_of
+from wavetank.engine.state import GroupState
+from wavetank.ir.control import block, counting, each_set_bit, give, loop, when
+from wavetank.ir.memory import Variable, View
+from wavetank.ir.operations import count_ones, maximum, trailing_zeros
+from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.values import Value, constant, select
+from wavetank.timing.counters import Counters
+from wavetank.timing.model import wheel
+from wavetank.timing.model.common import add, dispatch_of, item, kernel_of, worker_of
+from wavetank.timing.policies import Policies, Wave
+from wavetank.timing.state import (
+    MAX_KERNELS,
+    MAX_WAVE_SLOTS,
+    NEVER,
+    TICKS,
+    ComputeUnit,
+    Die,
+    Kernel,
+    Model,
+    Simd,
+    TimedGroup,
+    TimedWave,
+    Unit,
+)
+
+#: The model and the die's number.
+PARAMETERS = (pointer, u64)
+
+
+def offer(model: View, unit: View, time: Value) -> None:
+    """Tell the dispatcher that a compute unit may have room."""
+    die = item(Die, model.dies, unit.die)
+    with when(die.kernels != 0):
+        _enqueue(die, unit)
+        wheel.wake(model, die, wheel.die_number(model, unit.die), time)
+
+
+def _enqueue(die: View, unit: View) -> None:
+    with when(unit.is_candidate == 0):
+        unit.is_candidate, unit.next_candidate = 1, 0
+        with when(die.first_candidate != 0):
+            View(ComputeUnit, die.last_candidate).next_candidate = unit.address
+        die.first_candidate = select(die.first_candidate != 0, die.first_candidate, unit.address)
+        die.last_candidate = unit.address
+
+
+def dispatch(policies: Policies, model_address: Value, number: Value) -> None:
+    model = View(Model, model_address)
+    die = item(Die, model.dies, number)
+    with loop() as turns:
+        die.wake = NEVER
+        turns.leave_if((die.kernels == 0) | (die.first_candidate == 0))
+        now = maximum(die.dispatcher_free // TICKS, model.now)
+        with when(~wheel.is_due(model, now)):
+            wheel.wake(model, die, wheel.die_number(model, number), now)
+            turns.leave()
+        unit = View(ComputeUnit, die.first_candidate)
+        die.first_candidate, unit.is_candidate = unit.next_candidate, 0
+        chosen = _choose_kernel(model, die, unit)
+        with when(chosen < MAX_KERNELS):
+            _place_group(policies, model, die, unit, item(Kernel, model.kernels, chosen), now)
+            _enqueue(die, unit)
+    give(constant(0, u32))
+
+
+def _choose_kernel(model: View, die: View, unit: View) -> Value:
+    """The next kernel in turn whose group fits, or MAX_KERNELS."""
+    chosen = Variable(constant(MAX_KERNELS, u64))
+    in_turn = (die.kernels | die.kernels << MAX_KERNELS) >> die.last_kernel + 1
+    with block() as search, each_set_bit(in_turn & (1 << MAX_KERNELS) - 1) as distance:
+        number = (die.last_kernel + 1 + distance) % MAX_KERNELS
+        with when(_fits(model, unit, item(Kernel, model.kernels, number))):
+            chosen.set(number)
+            die.last_kernel = number
+            search.leave()
+    return chosen.get()
+
+
+def _has_room(settings: View, simd: View, kernel: View, waves: Value | int) -> Value:
+    """Whether a SIMD can take this many more of a kernel's waves."""
+    return (
+        ((count_ones(simd.occupied) + waves).to(u64) <= settings.cu_waves_per_simd)
+        & ((simd.vgprs_used + kernel.vgprs * waves).to(u64) <= settings.cu_vgprs_per_simd)
+        & ((simd.sgprs_used + kernel.sgprs * waves).to(u64) <= settings.cu_sgprs_per_simd)
+    )
+
+
+def _fits(model: View, unit: View, kernel: View) -> Value:
+    settings, room = model.part("settings"), Variable(constant(0, u32))
+    with (
+        counting(settings.cu_simds) as index,
+        block() as full,
+        counting(kernel.group_waves) as more,
+    ):
+        full.leave_if(~_has_room(settings, item(Simd, unit.simds, index), kernel, more + 1))
+        room.set(room.get() + 1)
+    lds = unit.lds_used + dispatch_of(kernel).part("plan").lds_size
+    barriers = unit.barriers_used + (kernel.group_waves > 1).to(u32)
+    has_lds, has_barrier = (
+        lds.to(u64) <= settings.lds_size,
+        barriers.to(u64) <= settings.cu_barriers,
+    )
+    return (room.get() >= kernel.group_waves) & has_lds & has_barrier
+
+
+def _place_group(
+    policies: Policies, model: View, die: View, unit: View, kernel: View, now: Value
+) -> None:
+    settings, plan = model.part("settings"), dispatch_of(kernel).part("plan")
+    index = die.element("next_group", kernel.number)
+    die.set_element("next_group", kernel.number, index + settings.dies)
+    with when(index + settings.dies >= plan.group_count):
+        die.kernels &= ~(1 << kernel.number)
+    kernel.unstarted -= 1
+    kernel.resident += 1
+    unit.lds_used += plan.lds_size
+    unit.barriers_used += (kernel.group_waves > 1).to(u32)
+
+    memory = _allocate(kernel, plan)
+    start_group(worker_of(kernel), plan, memory, index)
+    group = View(TimedGroup, memory.address + (plan.group_stride - sizeof(TimedGroup)))
+    group.memory, group.waves, group.live = memory.address, memory.waves, memory.waves
+    group.waiting = group.ended = 0
+    with counting(group.waves) as member:
+        state = wave_of(memory, plan, member)
+        state.compute_unit = unit.number
+        _place_wave(policies, model, unit, kernel, group, member, state, now)
+    busy = maximum(
+        settings.dispatcher_group_cycles * TICKS, group.waves.to(u64) * settings.wave_dispatch_ticks
+    )
+    die.dispatcher_free = maximum(die.dispatcher_free, now * TICKS) + busy
+
+
+def _allocate(kernel: View, plan: View) -> View:
+    memory = Variable(kernel.first_free)
+    with block() as found:
+        with when(memory.get() != 0):
+            kernel.first_free = View(GroupState, memory.get()).next
+            found.leave()
+        memory.set(plan.arena + kernel.arena_used)
+        kernel.arena_used += plan.group_stride
+    return View(GroupState, memory.get())
+
+
+def _place_wave(
+    policies: Policies,
+    model: View,
+    unit: View,
+    kernel: View,
+    group: View,
+    member: Value,
+    state: View,
+    now: Value,
+) -> None:
+    settings = model.part("settings")
+    with loop() as search:
+        place = unit.next_simd
+        unit.next_simd = select((place + 1).to(u64) < settings.cu_simds, place + 1, 0)
+        simd = item(Simd, unit.simds, place)
+        search.leave_if(_has_room(settings, simd, kernel, 1))
+    index = trailing_zeros(~simd.occupied)
+    simd.occupied |= 1 << index
+    simd.runnable |= 1 << index
+    simd.vgprs_used += kernel.vgprs
+    simd.sgprs_used += kernel.sgprs
+    group.set_element("members", member.to(u64), place * MAX_WAVE_SLOTS + index)
+
+    wave, counters = (
+        item(TimedWave, simd.waves, index),
+        item(Counters, kernel.counters, unit.number),
+    )
+    wave.state, wave.group, wave.kernel = state.address, group.address, kernel.address
+    wave.counters, wave.born, wave.code_line = counters.address, now, -1
+    wave.vector_accesses = wave.scalar_accesses = 0
+    slot = simd.part("slots", index.to(u64))
+    slot.ready, slot.unit = now + settings.dispatcher_start_cycles, Unit.FEED
+    slot.rank = policies.rank_wave(Wave(now.to(u32), model.waves_started.to(u32), index))
+    model.waves_started += 1
+    add(counters, "stall_start_cycles", settings.dispatcher_start_cycles)
+    wheel.wake(model, simd, simd.number, slot.ready)
+
+
+def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> None:
+    """Free a wave's slot and registers, and with a group's last wave its LDS and barrier."""
+    kernel, group = kernel_of(wave), View(TimedGroup, wave.group)
+    unit, counters = View(ComputeUnit, simd.compute_unit), View(Counters, wave.counters)
+    simd.occupied &= ~(1 << index.to(u32))
+    simd.vgprs_used -= kernel.vgprs
+    simd.sgprs_used -= kernel.sgprs
+    add(counters, "waves")
+    add(counters, "wave_cycles", now - wave.born)
+    kernel.end = maximum(kernel.end, now)
+    with when(group.live == 0):
+        dispatch = dispatch_of(kernel)
+        unit.lds_used -= dispatch.part("plan").lds_size
+        unit.barriers_used -= (kernel.group_waves > 1).to(u32)
+        View(GroupState, group.memory).next, kernel.first_free = kernel.first_free, group.memory
+        add(counters, "groups")
+        worker_of(kernel).groups_finished += (dispatch.stopped == 0).to(u64)
+        kernel.resident -= 1
+        with when((kernel.resident == 0) & (kernel.unstarted == 0)):
+            model.budget = 0
+    offer(model, unit, now)

@@ -1,0 +1,142 @@
+"""Has the engine run a wave a short way ahead of the model, and notes what it did in its ring.
+
+It stops before anything that communicates, which then runs when the model gets there.
+"""
+
+from ctypes import sizeof
+
+from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
+from wavetank.engine.handlers.frame import RESULT
+from wavetank.engine.state import CYCLES_PER_INSTRUCTION, Record, Status, WaveState
+from wavetank.ir.control import THREADED, call, give, loop, when
+from wavetank.ir.memory import Variable, View, load
+from wavetank.ir.operations import count_ones, maximum
+from wavetank.ir.types import i64, pointer, u8, u32, u64
+from wavetank.ir.values import Value, constant, select
+from wavetank.isa.operands import EXEC
+from wavetank.isa.targets import WAVE_SIZE
+from wavetank.timing.instructions import ALU_KINDS, MATRIX_KINDS, Kind, Note, Trait
+from wavetank.timing.model.common import (
+    add,
+    call_routine,
+    counters_of,
+    dispatch_of,
+    has,
+    is_among,
+    kernel_of,
+    worker_of,
+)
+from wavetank.timing.model.placement import append_request
+from wavetank.timing.policies import Instruction, Policies
+from wavetank.timing.state import CODE_LINE, RING_ENTRIES, RING_REQUESTS, Model, TimedWave
+
+#: The model, the wave and the cycle.
+PARAMETERS = (pointer, pointer, u64)
+
+_ACCESSING = tuple(kind for kind in Kind if Kind.SCALAR_LOAD <= kind <= Kind.LDS)
+
+
+class _Feed:
+    def __init__(self, policies: Policies, model: View, wave: View) -> None:
+        self._policies, self._model, self._wave = policies, model, wave
+        self._kernel, self._counters = kernel_of(wave), counters_of(wave)
+        self._state, self._worker = View(WaveState, wave.state), worker_of(self._kernel)
+        self._undecoded = self._worker.part("routines").undecoded
+
+    def run(self, now: Value) -> None:
+        wave, state, worker = self._wave, self._state, self._worker
+        wave.cursor = wave.entry_count = wave.request_cursor = wave.request_count = 0
+        worker.wave, before = state.address, state.instructions
+        with when(dispatch_of(self._kernel).stopped != 0, likely=False):
+            self._end_wave()
+        self._set_clock(now)
+        self._call(View(Record, state.record).handler)
+        with loop() as steps:
+            record = View(Record, state.record)
+            note = View(Note, record.address_of("note"))
+            steps.leave_if(has(note.traits, Trait.COMMUNICATES) & (wave.entry_count > 0))
+            steps.leave_if(self._step(record, note))
+            steps.leave_if(
+                (wave.entry_count == RING_ENTRIES) | (wave.request_count >= RING_REQUESTS)
+            )
+        worker.instructions += state.instructions - before
+        self._model.budget -= wave.entry_count.to(u64).signed
+        give(constant(0, u32))
+
+    def _set_clock(self, now: Value) -> None:
+        """The engine's clock is the wave's count of instructions and its stalls, from the start."""
+        plan = dispatch_of(self._kernel).part("plan")
+        start = plan.start_ns * plan.clock_mhz // 1000
+        self._state.stalled_cycles = now - start - self._state.instructions * CYCLES_PER_INSTRUCTION
+
+    def _call(self, handler: Value) -> Value:
+        """Run a handler. It comes back at the next instruction, which is decoded by then."""
+        state, undecoded = self._state, self._undecoded
+        state.limit = i64.highest
+        arguments = state.address, state.record, state.instructions, undecoded
+        status = call(undecoded + handler, RESULT, *arguments, convention=THREADED)
+        with when(status == Status.FAULTED, likely=False):
+            dispatch_of(self._kernel).stopped = self._worker.faulted = 1
+            self._model.budget = 0
+            self._end_wave()
+        return status
+
+    def _end_wave(self) -> None:
+        """A stopped kernel's waves leave at once."""
+        entry = self._wave.part("entries", 0)
+        entry.kind, entry.traits, self._wave.entry_count = Kind.END, 0, 1
+        give(constant(0, u32))
+
+    def _step(self, record: View, note: View) -> Value:
+        """Run one instruction and add its entry. Return whether the wave cannot go on yet."""
+        wave, state, counters = self._wave, self._state, self._counters
+        entry, kind = wave.part("entries", wave.entry_count.to(u64)), note.kind
+        entry.kind, entry.traits = kind, note.traits | self._fetch_traits(record)
+        entry.cycles, entry.requests, entry.lds_cycles = self._cycles(note), 0, 0
+        lanes = count_ones(load(state.address_of("sgprs", EXEC.slot), u64))
+        self._worker.waiting = 0
+        status = self._call(record.step)
+        wave.entry_count += 1
+        counted = counters.element("instructions", kind.to(u64))
+        counters.set_element("instructions", kind.to(u64), counted + 1)
+        add(
+            counters,
+            "valu_active_lanes",
+            select(is_among(kind, ALU_KINDS + MATRIX_KINDS), lanes, 0),
+        )
+        taken = (kind == Kind.BRANCH) & (state.record != record.address + sizeof(Record))
+        entry.traits |= taken.to(entry.traits.type) * Trait.TAKEN.value
+        conflicts = Variable(constant(0, u32))
+        with when(is_among(kind, _ACCESSING)):
+            conflicts.set(call_routine(self._model, "coalesce", u32, wave.address, entry.address))
+            flat = has(note.traits, Trait.FLAT)
+            add(counters, "flat_instructions", flat)
+            add(
+                counters,
+                "flat_lds_instructions",
+                has(note.traits, Trait.GENERIC) & (entry.lds_cycles > 0),
+            )
+        if (count := self._policies.counter) is not None:
+            facts = (fact.to(u32) for fact in (kind, lanes, entry.requests, conflicts.get()))
+            add(counters, "custom", count(Instruction(*facts)))
+        return (status != Status.READY) | (self._worker.waiting != 0)
+
+    def _fetch_traits(self, record: View) -> Value:
+        wave = self._wave
+        pc = (record.address.to(u64) - self._state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
+        is_new = pc // CODE_LINE != wave.code_line
+        with when(is_new):
+            wave.code_line = pc // CODE_LINE
+            append_request(self._model, wave, pc, constant(CODE_LINE, u64))
+        return is_new.to(u8) * Trait.NEW_CODE_LINE.value
+
+    def _cycles(self, note: View) -> Value:
+        cost = self._model.part("settings").element("costs", note.kind.to(u64))
+        cycles = Variable(select(cost == 0, note.amount, cost))
+        with when(is_among(note.kind, MATRIX_KINDS)):
+            cycles.set(maximum(note.amount * WAVE_SIZE // cost, note.least_cycles))
+        return cycles.get()
+
+
+def feed(policies: Policies, model: Value, wave: Value, now: Value) -> None:
+    _Feed(policies, View(Model, model), View(TimedWave, wave)).run(now)

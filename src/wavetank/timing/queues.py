@@ -1,0 +1,83 @@
+"""A hardware queue of the command processor: the place of one running kernel in the model."""
+
+import ctypes
+import mmap
+from collections.abc import Callable
+
+import numpy as np
+
+from wavetank.config import GpuConfig
+from wavetank.config.occupancy import occupancy
+from wavetank.engine.execution import Execution, Interrupt
+from wavetank.engine.geometry import round_up
+from wavetank.engine.launch import Launch
+from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.program import Program
+from wavetank.engine.worker import Worker
+from wavetank.timing.counters import Counters, KernelTiming
+from wavetank.timing.state import Kernel, TimedGroup
+
+_COUNTERS = np.dtype(Counters)
+
+
+class TimedExecution(Execution):
+    """Once it is done, with no fault and not cancelled, it has its `timing`."""
+
+    def __init__(self, launch: Launch, program: Program, gpu: GpuConfig, earliest_ns: int) -> None:
+        super().__init__(launch, program)
+        self.timing: KernelTiming | None = None
+        self.start_ns = earliest_ns
+        self.vgprs = launch.descriptor.allocated_vgprs(gpu.target)
+        self.sgprs = launch.descriptor.allocated_sgprs()
+        x, y, z = launch.group
+        self.occupancy = occupancy(
+            gpu, group_size=x * y * z, vgprs=self.vgprs, sgprs=self.sgprs, lds=launch.lds_size
+        )
+
+
+class HardwareQueue:
+    """It keeps its worker and its waves' memory from one kernel to the next."""
+
+    def __init__(
+        self, gpu: GpuConfig, kernel: Kernel, number: int, notify: Callable[[Interrupt], None]
+    ) -> None:
+        self._gpu, self.kernel = gpu, kernel
+        self.worker = Worker(notify)
+        kernel.number, kernel.worker = number, ctypes.addressof(self.worker.state)
+        self.execution: TimedExecution | None = None
+        #: The cycle at which the dispatchers get the kernel, until they have.
+        self.dispatch_cycle: int | None = None
+        self._arena: mmap.mmap | None = None
+        self._epoch_version = 0
+
+    def take(self, execution: TimedExecution) -> None:
+        gpu, kernel, plan = self._gpu, self.kernel, execution.dispatch.plan
+        self.execution = execution
+        self._counters = np.zeros(gpu.cu.count, _COUNTERS)
+        self._l2_counters = np.zeros((gpu.dies, gpu.l2.banks, 2), np.uint64)
+        kernel.counters, kernel.l2_counters = (
+            self._counters.ctypes.data,
+            self._l2_counters.ctypes.data,
+        )
+        kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
+        kernel.group_waves = execution.launch.waves_per_group
+        kernel.first_free, kernel.arena_used, kernel.end = None, 0, 0
+        kernel.unstarted = plan.group_count
+        plan.group_stride += round_up(ctypes.sizeof(TimedGroup), 64)
+        # A group stays for as long as one of its waves has a slot.
+        slots = gpu.cu.count * gpu.cu.simds * gpu.cu.waves_per_simd
+        size = max(min(slots, plan.group_count), 1) * plan.group_stride
+        if self._arena is None or len(self._arena) < size:
+            self._arena = sparse_memory(size)
+        plan.arena = address_of(self._arena)
+
+    def attach(self, execution: TimedExecution) -> None:
+        self.worker.attach(execution)
+        if (version := execution.launch.space.epoch.version) != self._epoch_version:
+            self._epoch_version = version
+            ctypes.memset(self.kernel.segments, 0, ctypes.sizeof(self.kernel.segments))
+
+    def timing(self, execution: TimedExecution, end_ns: int) -> KernelTiming:
+        cycles = (end_ns - execution.start_ns) * self._gpu.cu.clock_mhz // 1000
+        counters = self._counters, self._l2_counters
+        return KernelTiming(execution.start_ns, end_ns, cycles, execution.occupancy, *counters)
