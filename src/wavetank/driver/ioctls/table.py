@@ -11,29 +11,33 @@ from wavetank.driver.session import Session
 
 Handler = Callable[[Session, S, Call], None]
 
-_handlers: dict[tuple[bool, int], tuple[type[Any], Handler[Any]]] = {}
+_LETTER_AND_NUMBER = 0xFFFF
 
 
-def _registrar(
-    is_kfd: bool, letter: str, number: int, argument: type[S]
-) -> Callable[[Handler[S]], Handler[S]]:
-    def register(handler: Handler[S]) -> Handler[S]:
-        _handlers[is_kfd, ord(letter) << 8 | number] = argument, handler
-        return handler
+class _Table:
+    """The ioctls of one kind of device. Calling it decorates the function of one of them."""
 
-    return register
+    def __init__(self, letter: str) -> None:
+        self._base = ord(letter) << 8
+        self._entries: dict[int, tuple[type[Any], Handler[Any]]] = {}
+
+    def __call__(self, number: int, argument: type[S]) -> Callable[[Handler[S]], Handler[S]]:
+        def register(handler: Handler[S]) -> Handler[S]:
+            self._entries[self._base | number] = argument, handler
+            return handler
+
+        return register
+
+    def serve(self, session: Session, call: Call) -> None:
+        key = call.request.command & _LETTER_AND_NUMBER
+        argument, handler = look_up(self._entries, key, errno.ENOTTY)
+        handler(session, call.view(argument), call)
 
 
-def kfd_ioctl(number: int, argument: type[S]) -> Callable[[Handler[S]], Handler[S]]:
-    return _registrar(True, "K", number, argument)
-
-
-def drm_ioctl(number: int, argument: type[S]) -> Callable[[Handler[S]], Handler[S]]:
-    return _registrar(False, "d", number, argument)
+kfd_ioctl = _Table("K")
+drm_ioctl = _Table("d")
 
 
 def dispatch(session: Session, call: Call) -> None:
-    request = call.request
-    key = request.device == KFD_DEVICE, request.command & 0xFFFF
-    argument, handler = look_up(_handlers, key, errno.ENOTTY)
-    handler(session, call.view(argument), call)
+    table = kfd_ioctl if call.request.device == KFD_DEVICE else drm_ioctl
+    table.serve(session, call)
