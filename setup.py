@@ -9,7 +9,12 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PROTOCOL = "src/wavetank/driver/protocol.py"
-C_TYPES = {ctypes.c_int32: "int32_t", ctypes.c_uint32: "uint32_t", ctypes.c_uint64: "uint64_t"}
+C_TYPES = {
+    ctypes.c_int32: "int32_t",
+    ctypes.c_uint32: "uint32_t",
+    ctypes.c_int64: "int64_t",
+    ctypes.c_uint64: "uint64_t",
+}
 
 
 def protocol_header() -> str:
@@ -21,6 +26,7 @@ def protocol_header() -> str:
         "#include <stdint.h>",
         f'#define SOCKET_VARIABLE "{protocol["SOCKET_VARIABLE"]}"',
         f"#define VIRTUAL_PATHS {paths}",
+        f"#define NEVER {protocol['NEVER']}ul",
         *(f"#define KIND_{kind.name} {kind.value}" for kind in protocol["Kind"]),
     ]
     for name, value in protocol.items():

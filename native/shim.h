@@ -16,6 +16,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "protocol.h"
@@ -37,6 +38,31 @@ static inline int fail(int error)
 {
     errno = error;
     return -1;
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Times are in nanoseconds. */
+#define MICROSECOND 1000ul
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+static inline uint64_t nanoseconds_in(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
 /* One request and its reply. */
@@ -73,7 +99,34 @@ void hide_images(agent_info_function **entry);
 
 /* callers.c. CLR is the layer that HIP and OpenCL share. */
 enum caller { CALLER_PROGRAM, CALLER_CLR, CALLER_ROCR };
-void find_runtime(void); /* again, if libraries have been loaded since */
+void find_runtime(void);                   /* again, if libraries have been loaded since */
 void *find_hip_function(const char *name); /* null if HIP is not loaded */
 enum caller caller_at(const void *address);
 #define CALLER() caller_at(__builtin_return_address(0))
+
+/* clock.c */
+void switch_clocks(void); /* to simulated time, if the run has it */
+bool is_simulated(clockid_t clock, const void *caller);
+#define SIMULATED(clock) is_simulated(clock, __builtin_return_address(0))
+uint64_t real_time(clockid_t clock);
+uint64_t simulated_time(clockid_t clock);
+uint64_t advance_host_time(uint64_t earliest, uint64_t duration);
+#define host_time() advance_host_time(0, 0)
+#define device_time() __atomic_load_n(&status->device_ns, __ATOMIC_ACQUIRE)
+
+/* alarms.c. Set one, then wait for `next_wait` of real time for as long as `waits_on` says so. */
+struct alarm {
+    uint64_t start, deadline; /* simulated; 0 if the wait is for no time, or for ever */
+    uint64_t real_start, next_wait, overtime;
+};
+#define NEXT_WAIT(alarm)                                       \
+    (struct timespec)                                          \
+    {                                                          \
+        (alarm).next_wait / SECOND, (alarm).next_wait % SECOND \
+    }
+bool is_valid_time(const struct timespec *time);
+struct alarm alarm_after(uint64_t duration);
+struct alarm alarm_at(clockid_t clock, const struct timespec *deadline);
+struct timespec real_deadline(const struct alarm *alarm, clockid_t clock);
+bool waits_on(struct alarm *alarm, int error);
+struct timespec time_left(const struct alarm *alarm);

@@ -1,5 +1,6 @@
 /* Makes the runtime sleep where it would spin, which would take a core from the simulator, and
- * wakes the driver when there is work for it.
+ * wakes the driver when there is work for it. In timing mode the driver holds such a thread for as
+ * long as the simulation says.
  *
  * ROCr loads the shim a second time, as a tool, and hands it the table behind the HSA functions. */
 #include "shim.h"
@@ -7,13 +8,13 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
-#include <time.h>
 
-#define MICROSECOND 1000ul
 #define SHORTEST_SLEEP (50 * MICROSECOND)
 #define LONGEST_SIGNAL_SLEEP (4000 * MICROSECOND)
 #define LONGEST_YIELD (1000 * MICROSECOND)
 #define PLAIN_YIELDS 16
+/* The runtime looks at signals and queues as it goes. So many looks in a row are a loop. */
+#define PLAIN_LOOKS 256
 
 /* As much as the shim uses of hsa_kernel_dispatch_packet_t, hsa_queue_t and amd_signal_t. */
 struct packet {
@@ -35,6 +36,8 @@ enum { PACKET_KERNEL_DISPATCH = 2 };
 enum { SIGNAL_KIND_USER = 1, SIGNAL_KIND_DOORBELL = -1 };
 enum condition { EQUAL, NOT_EQUAL, LESS, NOT_LESS };
 
+typedef uint64_t index_function(const struct queue *);
+typedef int64_t load_function(struct signal *);
 typedef void store_function(struct signal *, int64_t value);
 typedef int64_t wait_function(struct signal *, enum condition, int64_t operand, uint64_t timeout,
                               int wait_state);
@@ -47,7 +50,10 @@ struct core_table {
     struct table_version version;
     void *earlier[6];
     agent_info_function *agent_info;
-    void *later[34];
+    void *between[4];
+    index_function *read_index_acquire, *read_index_relaxed;
+    void *later[26];
+    load_function *load_relaxed, *load_acquire;
     store_function *store_relaxed, *store_release;
     wait_function *wait_relaxed, *wait_acquire;
 };
@@ -56,20 +62,20 @@ struct api_table {
     struct core_table *core;
 };
 
+static index_function *runtime_read_index;
+static load_function *runtime_load;
 static store_function *runtime_store;
 static wait_function *runtime_wait;
+
+/* Since the driver last held this thread. */
+static THREAD_LOCAL unsigned looks;
 
 /* The kernel's own clock, whatever the program has preloaded. */
 static uint64_t nanoseconds(void)
 {
     struct timespec time;
     syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000ul + time.tv_nsec;
-}
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
+    return nanoseconds_in(time);
 }
 
 /* Not every change is announced, so sleeps end by themselves: late by a part of the wait so far. */
@@ -91,6 +97,55 @@ static void sleep_until_progress(uint32_t seen, uint64_t duration)
     int before = errno;
     syscall(SYS_futex, &status->progress, FUTEX_WAIT, seen, &(struct timespec){0, duration});
     errno = before;
+}
+
+static bool is_timed(void)
+{
+    return status && status->timed;
+}
+
+static int64_t be_held(uint32_t kind, void *payload, size_t size)
+{
+    int before = errno;
+    struct call call = {.request.kind = kind, .payload = payload, .sent_size = size};
+    call_in_session(&call);
+    looks = 0;
+    errno = before;
+    return call.reply.value;
+}
+
+static void count_look(void)
+{
+    if (is_timed() && ++looks == PLAIN_LOOKS)
+        be_held(KIND_POLL, NULL, 0);
+}
+
+static int64_t counting_load(struct signal *signal)
+{
+    int64_t value = runtime_load(signal);
+    if (value)
+        count_look();
+    return value;
+}
+
+static uint64_t counting_read_index(const struct queue *queue)
+{
+    count_look();
+    return runtime_read_index(queue);
+}
+
+static int64_t timed_wait(struct signal *signal, enum condition condition, int64_t operand,
+                          uint64_t timeout, enum caller caller)
+{
+    if (!timeout) {
+        count_look();
+        return signal->value;
+    }
+    /* The thread that serves printf waits this way all the time, and needs no time-outs here. */
+    if (caller == CALLER_CLR && condition == NOT_EQUAL)
+        timeout = NEVER;
+    struct signal_wait wait = {(uintptr_t)&signal->value, condition, operand, timeout};
+    return be_held(KIND_WAIT, &wait, sizeof wait);
 }
 
 static bool holds(int64_t value, enum condition condition, int64_t operand)
@@ -116,6 +171,8 @@ static int64_t sleeping_wait(struct signal *signal, enum condition condition, in
     int64_t value = signal->value;
     if (holds(value, condition, operand))
         return value;
+    if (status->timed)
+        return timed_wait(signal, condition, operand, timeout, CALLER());
     wake_driver(); /* The doorbells of the runtime's own queues do not pass through the table. */
     for (uint64_t start = nanoseconds();;) {
         uint32_t seen = prepare_to_sleep();
@@ -143,7 +200,9 @@ static void waking_store(struct signal *signal, int64_t value)
     if (is_doorbell && signal->queue) /* a profiler's stand-in for a queue has none */
         stamp_packet(signal->queue, value);
     runtime_store(signal, value);
-    if (is_doorbell)
+    if (is_doorbell && is_timed())
+        be_held(KIND_SUBMIT, NULL, 0);
+    else if (is_doorbell || is_timed())
         wake_driver();
 }
 
@@ -152,11 +211,17 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
 {
     struct core_table *core = table->core;
     if (core->store_release != waking_store) {
+        runtime_read_index = core->read_index_acquire;
+        runtime_load = core->load_acquire;
         runtime_store = core->store_release;
         runtime_wait = core->wait_acquire;
     }
     core->store_relaxed = core->store_release = waking_store;
     core->wait_relaxed = core->wait_acquire = sleeping_wait;
+    if (is_timed()) {
+        core->read_index_relaxed = core->read_index_acquire = counting_read_index;
+        core->load_relaxed = core->load_acquire = counting_load;
+    }
     hide_images(&core->agent_info);
     return true;
 }
@@ -175,6 +240,8 @@ EXPORT int sched_yield(void)
     }
     if (++count <= PLAIN_YIELDS)
         NEXT(sched_yield)();
+    else if (status->timed)
+        be_held(KIND_POLL, NULL, 0);
     else
         sleep_until_progress(prepare_to_sleep(), sleep_after(now - first, LONGEST_YIELD));
     last = nanoseconds();

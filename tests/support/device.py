@@ -8,7 +8,7 @@ import numpy as np
 
 from wavetank.binary.code_object import CodeObject
 from wavetank.config import load_gpu
-from wavetank.device.machine import Machine
+from wavetank.device.machine import FunctionalMachine
 from wavetank.device.process import Process
 from wavetank.device.queue import Ring
 from wavetank.engine.address_space import AddressSpace, LocalMemory
@@ -180,4 +180,4 @@ class Aql:
 
 
 def machine(*gpus, threads=1):
-    return Machine([load_gpu(gpu) for gpu in gpus or ["gfx90a"]], threads)
+    return FunctionalMachine([load_gpu(gpu) for gpu in gpus or ["gfx90a"]], threads)

@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from wavetank.driver.simulation import HostClock, Mode, Simulation
+
 MOST_GPUS = 64
+DEFAULT_RESULTS = Path("wavetank-out")
 
 
 def run(
@@ -35,6 +38,12 @@ def run(
             "May be repeated; `wavetank gpus NAME` lists the keys.",
         ),
     ] = None,
+    mode: Annotated[
+        Mode, typer.Option(help="Run as fast as possible, or predict how long the GPU takes.")
+    ] = Mode.FUNCTIONAL,
+    host_clock: Annotated[
+        HostClock, typer.Option(help="What the program's own clocks show in timing mode.")
+    ] = HostClock.SIMULATED,
     threads: Annotated[
         int | None,
         typer.Option(
@@ -47,7 +56,10 @@ def run(
     directory: Annotated[
         Path | None,
         typer.Option(
-            "-d", metavar="DIR", help="Write run.json, config.toml and kernels.csv to this folder."
+            "-d",
+            metavar="DIR",
+            help="Write run.json, config.toml and kernels.csv to this folder. "
+            f"[default: {DEFAULT_RESULTS} in timing mode, else none]",
         ),
     ] = None,
 ) -> None:
@@ -59,6 +71,7 @@ def run(
     Examples:
       wavetank run -- ./program
       wavetank run --gpu mi100 --set cu.count=20 -d results -- ./program input.dat
+      wavetank run --gpu mi300x --mode timing -- ./benchmark
       wavetank run --gpu-count 2 -- ctest -j4
     """
     from wavetank.binary.choice import choose_gpu
@@ -69,18 +82,21 @@ def run(
     changes = parse_settings(settings or [])
     path = find_program(command[0])
     config = choose_gpu(path, gpu, changes)
+    if directory is None and mode is Mode.TIMING:
+        directory = DEFAULT_RESULTS
+    simulation = Simulation(mode, host_clock, threads)
     with ExitStack() as stack:
         listeners = []
         if directory is not None:
             from wavetank.results.folder import ResultsFolder
 
-            folder = ResultsFolder(directory, command=command, config=config, mode="functional")
+            folder = ResultsFolder(directory, command=command, config=config, mode=mode)
             listeners.append(stack.enter_context(folder).listen)
         if sys.stderr and sys.stderr.isatty():
             from wavetank.results.progress import Progress
 
             listeners.append(stack.enter_context(closing(Progress(sys.stderr))).listen)
-        status = run_program(path, command, [config] * gpu_count, threads, listeners)
+        status = run_program(path, command, [config] * gpu_count, simulation, listeners)
         if directory is not None and status >= 0:
             folder.finish(status)
     exit_as(status)

@@ -5,7 +5,6 @@ barrier bit, and retire in order. A slot is given back only when its packet reti
 running kernel reads its own packet.
 """
 
-import operator
 import time
 from collections import deque
 from ctypes import sizeof
@@ -37,8 +36,6 @@ from wavetank.device.words import read_word, write_word
 
 _MOST_IN_FLIGHT = 32
 _INVALID_HEADER = bytes(Header(type=PacketType.INVALID))
-#: hsa_signal_condition_t
-_CONDITIONS = {0: operator.eq, 1: operator.ne, 2: operator.lt, 3: operator.ge}
 #: What the command processor and ROCr's trap handler write to the queue's inactive signal.
 _ERROR_CODES = {
     Cause.BAD_DIMENSIONS: 1 << 1,
@@ -54,7 +51,7 @@ _ERROR_CODES = {
 
 
 @dataclass(slots=True)
-class _Fetched:
+class Fetched:
     """A packet between its fetch and its retirement."""
 
     index: int
@@ -62,6 +59,8 @@ class _Fetched:
     content: bytes
     ticket: Ticket | None = None
     dispatch: Dispatch | None = None
+    #: In timing mode: when it started, or until then the earliest that it can.
+    start_ns: int = 0
 
 
 class AqlQueue(Queue):
@@ -76,8 +75,8 @@ class AqlQueue(Queue):
         self._address = ring.read_pointer - AmdQueue.read_dispatch_id.offset
         self._dispatcher = dispatcher
         self._clock = clock
-        self._fetched: deque[_Fetched] = deque()
-        self._in_flight: deque[_Fetched] = deque()
+        self._fetched: deque[Fetched] = deque()
+        self._in_flight: deque[Fetched] = deque()
         self._latest_ticket_ns = 0
         self._seen_at_zero: set[int] = set()
 
@@ -120,7 +119,7 @@ class AqlQueue(Queue):
     def _slot(self, index: int) -> int:
         return self._ring.address + index * PACKET_SIZE % self._ring.size
 
-    def _published(self, index: int) -> _Fetched | None:
+    def _published(self, index: int) -> Fetched | None:
         """The header is read on its own and first: the rest is complete only once it is valid."""
         slot = self._slot(index)
         first_dword = self._space.read(slot, sizeof(Header))
@@ -128,9 +127,9 @@ class AqlQueue(Queue):
         # A producer that has reserved a slot may clear it before it fills it in.
         if header.type == PacketType.INVALID or not any(first_dword):
             return None
-        return _Fetched(index, header, self._space.read(slot, PACKET_SIZE))
+        return Fetched(index, header, self._space.read(slot, PACKET_SIZE))
 
-    def _issue_tickets(self, fetched: list[_Fetched]) -> None:
+    def _issue_tickets(self, fetched: list[Fetched]) -> None:
         """Whatever their stamps say, the kernels of one queue keep their order."""
         kernels = [each for each in fetched if each.header.type == PacketType.KERNEL_DISPATCH]
         packets = [DispatchPacket.from_buffer_copy(each.content) for each in kernels]
@@ -148,6 +147,12 @@ class AqlQueue(Queue):
         packet = self._fetched[0]
         if packet.header.barrier and self._in_flight:
             return False
+        if not self._start(packet):
+            return False
+        self._in_flight.append(self._fetched.popleft())
+        return True
+
+    def _start(self, packet: Fetched) -> bool:
         if packet.header.type == PacketType.KERNEL_DISPATCH:
             if packet.ticket and packet.ticket.number is None:
                 return False
@@ -155,10 +160,9 @@ class AqlQueue(Queue):
         elif not self._perform(packet.header, packet.content):
             self.waiting = True
             return False
-        self._in_flight.append(self._fetched.popleft())
         return True
 
-    def _dispatch(self, packet: _Fetched) -> Dispatch:
+    def _dispatch(self, packet: Fetched) -> Dispatch:
         origin = Origin(
             self.process, self.gpu, self._address, self._slot(packet.index), packet.index
         )
@@ -198,13 +202,13 @@ class AqlQueue(Queue):
         return any(signals.load(self.process, each) == 0 for each in packet.dep_signal if each)
 
     def _value_is_reached(self, packet: BarrierValuePacket) -> bool:
-        if packet.condition not in _CONDITIONS:
+        if packet.condition not in signals.CONDITIONS:
             report = f"malformed AQL packet: there is no signal condition {packet.condition}"
             raise Failure(Cause.BAD_VENDOR_PACKET, report)
         if not packet.signal:
             return True
         value = signals.load(self.process, packet.signal) & packet.mask
-        return bool(_CONDITIONS[packet.condition](value, packet.value))
+        return bool(signals.CONDITIONS[packet.condition](value, packet.value))
 
     def _retire(self) -> bool:
         in_flight = self._in_flight
@@ -212,25 +216,29 @@ class AqlQueue(Queue):
             if started.dispatch and started.dispatch.status is Status.FAULTED:
                 raise wave_failure(started.dispatch)
         before = self._read_index
-        while in_flight:
-            dispatch = in_flight[0].dispatch
-            if dispatch and dispatch.status is Status.RUNNING:
-                break
+        while in_flight and self._is_over(in_flight[0]):
             self._space.write(self._slot(self._read_index), _INVALID_HEADER)
             self._read_index += 1
             write_word(self._space, self._ring.read_pointer, self._read_index)
-            if signal := Packet.from_buffer_copy(in_flight.popleft().content).completion_signal:
-                self._complete(signal, dispatch)
+            packet = in_flight.popleft()
+            self._complete(packet, Packet.from_buffer_copy(packet.content).completion_signal)
         return self._read_index != before
 
-    def _complete(self, signal: int, dispatch: Dispatch | None) -> None:
+    def _is_over(self, packet: Fetched) -> bool:
+        return not packet.dispatch or packet.dispatch.status is not Status.RUNNING
+
+    def _complete(self, packet: Fetched, signal: int) -> None:
         """Barriers with no signal take no time, since the runtime's use of them varies."""
-        if dispatch:
-            start, end = dispatch.start_ns, dispatch.end_ns
+        if not signal:
+            return
+        if packet.dispatch:
+            self._stamp(signal, packet.dispatch.start_ns, packet.dispatch.end_ns)
         else:
             start = self._clock.now
-            end = self._clock.elapse(start, PACKET_NS)
+            self._stamp(signal, start, self._clock.elapse(start, PACKET_NS))
+        signals.decrement(self.process, signal)
+
+    def _stamp(self, signal: int, start: int, end: int) -> None:
         properties = read_word(self._space, self._address + AmdQueue.queue_properties.offset, 4)
         if properties & ENABLE_PROFILING:
             signals.stamp(self.process, signal, start, end)
-        signals.decrement(self.process, signal)

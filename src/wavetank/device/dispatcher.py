@@ -1,26 +1,33 @@
 """Turns dispatch packets into running kernels, and numbers and times them."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from math import prod
+from typing import TYPE_CHECKING
 
 from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.config import GpuConfig
 from wavetank.config.occupancy import occupancy
 from wavetank.device.aql_packets import DispatchPacket
-from wavetank.device.clock import Clock, kernel_ns
+from wavetank.device.clock import Clock
 from wavetank.device.events import EventStream, KernelEnded, KernelsRunning
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.kernels import Kernel
 from wavetank.device.numbering import Numbering, Ticket
 from wavetank.device.process import Process
+from wavetank.device.runner import Runner
 from wavetank.engine.address_space import BadAddress
-from wavetank.engine.executor import Execution, Executor, Interrupt
+from wavetank.engine.execution import Execution, Interrupt
 from wavetank.engine.launch import Launch
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
+
+if TYPE_CHECKING:
+    from wavetank.timing.gpu import KernelTiming
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 # The hardware holds a wave's scratch size as 13 bits of KiB.
@@ -62,16 +69,18 @@ class Dispatch:
     start_ns: int
     end_ns: int = 0
     status: Status = Status.RUNNING
+    #: In timing mode, once it has finished.
+    timing: KernelTiming | None = None
 
 
 class Dispatcher:
-    """Shares one executor among all queues of all GPUs."""
+    """Shares one runner among all queues of all GPUs."""
 
     def __init__(
-        self, gpus: Sequence[GpuConfig], executor: Executor, clock: Clock, events: EventStream
+        self, gpus: Sequence[GpuConfig], runner: Runner, clock: Clock, events: EventStream
     ) -> None:
         self._gpus = gpus
-        self._executor = executor
+        self._runner = runner
         self._clock = clock
         self._events = events
         self.numbering = Numbering()
@@ -95,7 +104,7 @@ class Dispatcher:
             raise Failure(Cause.BAD_CODE, "impossible launch: the kernel object is null")
         kernel = origin.process.kernels.at(packet.kernel_object)
         launch = self._launch(kernel, packet, origin)
-        execution = self._executor.submit(launch)
+        execution = self._runner.submit(launch, origin.gpu)
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
         if execution.done:
             self._brief[execution] = dispatch
@@ -106,7 +115,7 @@ class Dispatcher:
 
     def collect(self) -> bool:
         """Take in what running kernels have to say, and return whether there was anything."""
-        notices = self._executor.notices()
+        notices = self._runner.notices()
         for notice in notices:
             execution = notice.execution
             if isinstance(notice, Interrupt):
@@ -123,8 +132,7 @@ class Dispatcher:
     def cancel(self, dispatch: Dispatch) -> None:
         """On return no wave of the kernel runs."""
         if self._running.pop(dispatch.execution, None):
-            self._executor.cancel(dispatch.execution)
-            self._executor.wait(dispatch.execution)
+            self._runner.cancel(dispatch.execution, dispatch.origin.gpu)
             self._end(dispatch, cancelled=True)
 
     def _launch(self, kernel: Kernel, packet: DispatchPacket, origin: Origin) -> Launch:
@@ -175,9 +183,8 @@ class Dispatcher:
 
     def _end(self, dispatch: Dispatch, *, cancelled: bool = False) -> None:
         execution = dispatch.execution
-        gpu = self._gpus[dispatch.origin.gpu]
-        duration = kernel_ns(gpu, execution.wave_instructions, execution.longest_wave)
-        dispatch.end_ns = self._clock.elapse(dispatch.start_ns, duration)
+        times = self._runner.conclude(execution, dispatch.origin.gpu)
+        dispatch.start_ns, dispatch.end_ns, dispatch.timing = times
         if cancelled:
             dispatch.status = Status.CANCELLED
         else:

@@ -32,7 +32,12 @@ class QueueFailed:
     failure: Failure
 
 
-Event = KernelEnded | KernelsRunning | QueueFailed
+@dataclass(slots=True)
+class Unrepeatable:
+    """In timing mode, the host's speed has decided something: another run may take other cycles."""
+
+
+Event = KernelEnded | KernelsRunning | QueueFailed | Unrepeatable
 _Kind = TypeVar("_Kind", bound=Event)
 
 

@@ -1,6 +1,5 @@
-"""All GPUs of a run, with one clock, one numbering of kernels and one set of worker threads."""
+"""All GPUs of a run, with one clock and one numbering of kernels."""
 
-import os
 import time
 from collections.abc import Sequence
 from typing import Self
@@ -14,9 +13,9 @@ from wavetank.device.failures import Failure
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.device.reports import access_failure
+from wavetank.device.runner import FunctionalRunner, Runner
 from wavetank.device.sdma_queue import SdmaQueue
 from wavetank.engine.address_space import BadAddress
-from wavetank.engine.executor import Executor
 
 _POLL_SECONDS = 0.002
 
@@ -27,11 +26,11 @@ class Machine:
     Queues read their write indices from memory, so a doorbell is merely a reason to poll.
     """
 
-    def __init__(self, configs: Sequence[GpuConfig], threads: int | None = None) -> None:
-        self.clock = Clock()
+    def __init__(self, configs: Sequence[GpuConfig], clock: Clock, runner: Runner) -> None:
+        self.clock = clock
         self.events = EventStream()
-        self._executor = Executor(threads or len(os.sched_getaffinity(0)))
-        self._dispatcher = Dispatcher(configs, self._executor, self.clock, self.events)
+        self._runner = runner
+        self._dispatcher = Dispatcher(configs, runner, clock, self.events)
         self._queues: list[Queue] = []
 
     def __enter__(self) -> Self:
@@ -45,11 +44,7 @@ class Machine:
             for queue in tuple(self._queues):
                 self.destroy_queue(queue)
         finally:
-            self._executor.close()
-
-    def fileno(self) -> int:
-        """Readable when a running kernel has ended or sent an interrupt."""
-        return self._executor.fileno()
+            self._runner.close()
 
     @property
     def waiting(self) -> bool:
@@ -57,12 +52,12 @@ class Machine:
         return any(queue.waiting for queue in self._queues)
 
     def create_aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
-        queue = AqlQueue(process, gpu, ring, self._dispatcher, self.clock)
+        queue = self._aql_queue(process, gpu, ring)
         self._queues.append(queue)
         return queue
 
     def create_sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
-        queue = SdmaQueue(process, gpu, ring, self.clock)
+        queue = self._sdma_queue(process, gpu, ring)
         self._queues.append(queue)
         return queue
 
@@ -94,9 +89,28 @@ class Machine:
                 progressed = True
         return progressed or bool(numbering.pending)
 
+    def _aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
+        return AqlQueue(process, gpu, ring, self._dispatcher, self.clock)
+
+    def _sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
+        return SdmaQueue(process, gpu, ring, self.clock)
+
     def _fail(self, queue: Queue, error: BadAddress | Failure) -> None:
         if isinstance(error, BadAddress):
             error = access_failure(queue.process.space, error, queue.consumer)
         self.destroy_queue(queue)
         self.events.publish(QueueFailed(error))
         queue.process.listener.queue_failed(queue, error)
+
+
+class FunctionalMachine(Machine):
+    """Its kernels run on worker threads, also between polls."""
+
+    def __init__(self, configs: Sequence[GpuConfig], threads: int | None = None) -> None:
+        clock = Clock()
+        self._workers = FunctionalRunner(configs, clock, threads)
+        super().__init__(configs, clock, self._workers)
+
+    def fileno(self) -> int:
+        """Readable when a running kernel has ended or sent an interrupt."""
+        return self._workers.fileno()

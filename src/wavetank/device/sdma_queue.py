@@ -4,6 +4,7 @@ import operator
 import time
 from collections.abc import Callable, Iterator
 from ctypes import sizeof
+from typing import NamedTuple
 
 from wavetank.device import sdma_packets as packets
 from wavetank.device.clock import Clock, transfer_ns
@@ -27,6 +28,14 @@ _POLL_FUNCTIONS: dict[int, Callable[[int, int], bool]] = {
 
 #: Work that is done piece by piece. Each step yields True, or False if it could only wait.
 Steps = Iterator[bool]
+
+
+class Transfer(NamedTuple):
+    """Where a copy or a fill begins, and how many bytes it writes."""
+
+    destination: int
+    source: int | None
+    size: int
 
 
 class SdmaQueue(Queue):
@@ -87,8 +96,8 @@ class SdmaQueue(Queue):
     def _execute(self, packet: packets.Packet) -> Steps:
         match packet:
             case packets.LinearCopy():
-                size = packet.count + 1
-                yield from self._timed(size, self._copy(packet.destination, packet.source, size))
+                ends_and_size = packet.destination, packet.source, packet.count + 1
+                yield from self._timed(Transfer(*ends_and_size), self._copy(*ends_and_size))
             case packets.RectangularCopy():
                 yield from self._copy_rectangle(packet)
             case packets.Fill():
@@ -109,10 +118,10 @@ class SdmaQueue(Queue):
             case packets.Nop():
                 self._read_index += packet.skipped_dwords * _DWORD
 
-    def _timed(self, size: int, steps: Steps) -> Steps:
+    def _timed(self, transfer: Transfer, steps: Steps) -> Steps:
         start = self._clock.now
         yield from steps
-        self._clock.elapse(start, transfer_ns(size))
+        self._clock.elapse(start, transfer_ns(transfer.size))
 
     def _copy(self, destination: int, source: int, size: int) -> Steps:
         for done in range(0, size, _STEP):
@@ -133,7 +142,8 @@ class SdmaQueue(Queue):
                 _row(destination, y, z, shift), _row(source, y, z, shift), width << shift
             )
         )
-        return self._timed(width * height * depth << shift, rows)
+        size = width * height * depth << shift
+        return self._timed(Transfer(destination.address, source.address, size), rows)
 
     def _fill(self, packet: packets.Fill) -> Steps:
         element_size = 1 << packet.log2_element_size
@@ -141,7 +151,8 @@ class SdmaQueue(Queue):
             raise _unsupported(f"a fill with elements of {element_size} bytes")
         size = (packet.count // element_size + 1) * element_size
         element = packet.data.to_bytes(_DWORD, "little")[:element_size]
-        return self._timed(size, self._repeat(packet.address, element, size))
+        steps = self._repeat(packet.address, element, size)
+        return self._timed(Transfer(packet.address, None, size), steps)
 
     def _repeat(self, address: int, element: bytes, size: int) -> Steps:
         for done in range(0, size, _STEP):

@@ -1,11 +1,14 @@
 """HSA signals, as the command processor reads and raises them."""
 
+import operator
 from ctypes import c_uint64, sizeof
 
 from wavetank.device.aql_packets import AmdSignal
 from wavetank.device.process import Process
 from wavetank.device.words import read_word, write_word
 
+#: hsa_signal_condition_t
+CONDITIONS = {0: operator.eq, 1: operator.ne, 2: operator.lt, 3: operator.ge}
 #: `start_ts` and `end_ts`.
 _Times = c_uint64 * 2
 

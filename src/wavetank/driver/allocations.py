@@ -72,6 +72,8 @@ class Allocations:
                 allocation.backing,
                 writable=allocation.writable,
                 label=allocation.label,
+                uncached=bool(allocation.buffer and allocation.buffer.uncached),
+                home=allocation.buffer.heap.home if allocation.buffer else None,
             )
 
     def unmap(self, handle: int, gpu: int) -> None:
@@ -123,8 +125,9 @@ class GemObjects:
         _check_range(address, size)
         require(offset + size <= buffer.size)
         self._mappings[handle][address] = size
+        backing, heap = buffer.block.backing(offset), buffer.heap
         self._tables.spaces[self._gpu].map(
-            address, size, buffer.block.backing(offset), writable=writable, label=buffer.heap.label
+            address, size, backing, writable=writable, label=heap.label, home=heap.home
         )
 
     def unmap(self, handle: int, address: int) -> None:

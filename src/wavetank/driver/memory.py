@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from wavetank.driver import linux
 from wavetank.driver.calls import Refusal, require
 from wavetank.driver.drm_abi import Metadata
+from wavetank.driver.kfd_abi import MemoryFlag
 from wavetank.engine.address_space import LocalMemory
 from wavetank.errors import WavetankError
 
@@ -86,6 +87,8 @@ class Heap:
 
     label: str
     capacity: int
+    #: The index of the GPU, or None for the host.
+    home: int | None = None
     used: int = 0
 
     @property
@@ -109,6 +112,11 @@ class Buffer:
         self.ipc_flags = 0
         self.references = 0
         heap.used += size
+
+    @property
+    def uncached(self) -> bool:
+        """Fine-grained host memory bypasses the L2."""
+        return (MemoryFlag.GTT | MemoryFlag.COHERENT) in MemoryFlag(self.flags)
 
     def retain(self) -> None:
         self.references += 1

@@ -5,7 +5,7 @@ nothing but the standard library. Each message is one packet on a Unix socket: a
 `Reply`, then its payload. Descriptors travel beside it.
 """
 
-from ctypes import Structure, c_int32, c_uint32, c_uint64
+from ctypes import Structure, c_int32, c_int64, c_uint32, c_uint64
 from enum import IntEnum
 
 #: The environment variable that holds the name of the driver's abstract socket.
@@ -24,6 +24,9 @@ VIRTUAL_PATHS = (
 
 #: An ioctl's number has 14 bits for the size of its argument.
 PAYLOAD_LIMIT = 1 << 14
+
+#: A time-out of this many nanoseconds, or more, is none.
+NEVER = 1 << 60
 
 
 class Kind(IntEnum):
@@ -48,6 +51,15 @@ class Kind(IntEnum):
     SNAPSHOT = 5
     #: The reply's value is the device's time, in nanoseconds.
     CLOCK = 6
+    #: The rest are for timing mode. The thread has rung a doorbell, and the reply comes when the
+    #: time for that has passed.
+    SUBMIT = 7
+    #: Payload: a `SignalWait`. The reply comes when the wait is over, with the signal's value.
+    WAIT = 8
+    #: The thread spins. The reply comes when something has changed, or a little time has passed.
+    POLL = 9
+    #: Payload: an `AlarmSetting`. The reply comes at once.
+    ALARM = 10
 
 
 class Request(Structure):
@@ -80,7 +92,30 @@ class Status(Structure):
         ("progress", c_uint32),
         # A thread may be asleep on `progress`.
         ("waiters", c_uint32),
+        # This is timing mode; and the program's own clocks are to show simulated time.
+        ("timed", c_uint32),
+        ("simulated_clocks", c_uint32),
+        # Simulated time is the later of these. The driver writes the first, programs the second.
+        ("device_ns", c_uint64),
+        ("host_ns", c_uint64),
     )
+
+
+class SignalWait(Structure):
+    """A wait until the value at `address` meets one of HSA's conditions."""
+
+    _fields_ = (
+        ("address", c_uint64),
+        ("condition", c_uint64),
+        ("operand", c_int64),
+        ("timeout_ns", c_uint64),
+    )
+
+
+class AlarmSetting(Structure):
+    """A thread sleeps until a simulated time, or has woken if that is 0. `key` is the thread's."""
+
+    _fields_ = (("key", c_uint64), ("deadline_ns", c_uint64))
 
 
 class CompareAndSwap(Structure):

@@ -16,13 +16,14 @@ from wavetank.driver.program import Program
 if TYPE_CHECKING:
     from wavetank.config import GpuConfig
     from wavetank.device.events import EventStream
+    from wavetank.driver.simulation import Simulation
 
 
 def run_program(
     path: Path,
     command: Sequence[str],
     gpus: Sequence[GpuConfig],
-    threads: int | None,
+    simulation: Simulation,
     listeners: Sequence[Callable[[EventStream], None]],
 ) -> int:
     """Return the program's exit status, or the negated signal that ended it."""
@@ -36,7 +37,7 @@ def run_program(
             # The simulator is imported while the program loads its own libraries.
             from wavetank.driver.supervisor import supervise
 
-            return supervise(program, listener, gpus, threads, listeners)
+            return supervise(program, listener, gpus, simulation, listeners)
 
 
 def _raise_limits() -> None:

@@ -26,12 +26,12 @@ _MESSAGE_LIMIT = ctypes.sizeof(Request) + PAYLOAD_LIMIT
 
 
 class Server:
-    def __init__(self, listener: socket.socket, system: System) -> None:
+    def __init__(self, listener: socket.socket, system: System, pacer: Pacer) -> None:
         self._listener = listener
         self._system = system
         self._loop = system.loop
         self._files = Files(system.nodes, system.file.descriptor)
-        self._pacer = Pacer(system.machine, system.loop)
+        self._pacer = pacer
         #: Each connection, and the number of the session that lives as long as it does, or 0.
         self._connections: dict[socket.socket, int] = {}
         self._sessions: dict[int, Session] = {}
@@ -39,7 +39,7 @@ class Server:
         self._loop.watch(listener.fileno(), self._accept)
 
     def step(self) -> None:
-        self._pacer.step(has_sessions=bool(self._sessions))
+        self._pacer.step(self._sessions.values())
 
     def close(self) -> None:
         """End the processes that still use the GPUs."""
@@ -48,7 +48,6 @@ class Server:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(self._sessions[number].pid, signal.SIGKILL)
             self._drop(connection)
-        self._pacer.close()
 
     def survivors(self) -> list[int]:
         """The processes that use the GPUs, and are not on their way out."""
@@ -105,7 +104,7 @@ class Server:
             case Kind.CLOCK:
                 call.reply.value = self._system.machine.clock.now
             case _:
-                raise Refusal(errno.EINVAL)
+                self._pacer.serve(self._session(call), call)
 
     def _session(self, call: Call) -> Session:
         return look_up(self._sessions, call.request.session, errno.EBADF)

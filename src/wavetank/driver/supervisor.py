@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -11,10 +10,13 @@ from functools import partial
 from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Dispatch, Status
 from wavetank.device.events import EventStream, KernelsRunning
-from wavetank.device.machine import Machine
+from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.driver.loop import Loop
+from wavetank.driver.messages import say
+from wavetank.driver.pacing import FunctionalPacer, Pacer
 from wavetank.driver.program import Program
 from wavetank.driver.server import Server
+from wavetank.driver.simulation import HostClock, Mode, Simulation
 from wavetank.driver.system import System
 
 _GRACE_SECONDS = 1.0
@@ -26,31 +28,41 @@ def supervise(
     program: Program,
     listener: socket.socket,
     gpus: Sequence[GpuConfig],
-    threads: int | None,
+    simulation: Simulation,
     listeners: Sequence[Callable[[EventStream], None]],
 ) -> int:
     """Return the program's exit status, or the negated signal that ended it."""
     with ExitStack() as stack:
         loop = stack.enter_context(closing(Loop()))
-        machine = stack.enter_context(Machine(gpus, threads))
+        machine, pacer = _start(gpus, simulation, loop)
+        stack.enter_context(machine)
+        stack.enter_context(closing(pacer))
         system = stack.enter_context(closing(System(gpus, machine, loop)))
-        server = stack.enter_context(closing(Server(listener, system)))
+        server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)
         deadline = _Deadline(loop, machine.events)
         loop.watch(program.fileno(), partial(program.take_signal, deadline.start))
         while program.status is None:
             if deadline.missed:
-                _say(f"a kernel is still running after {deadline.missed.name}; ending the program")
+                say(f"a kernel is still running after {deadline.missed.name}; ending the program")
                 return -deadline.missed
             server.step()
         if program.status >= 0 and (pids := server.survivors()):
-            _say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
+            say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
         return program.status
 
 
-def _say(message: str) -> None:
-    print(f"wavetank: {message}", file=sys.stderr)
+def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tuple[Machine, Pacer]:
+    if simulation.mode is Mode.FUNCTIONAL:
+        functional = FunctionalMachine(gpus, simulation.threads)
+        return functional, FunctionalPacer(functional, loop)
+    from wavetank.device.timed.machine import TimedMachine
+    from wavetank.driver.timed.pacing import TimedPacer
+
+    timed = TimedMachine(gpus)
+    simulated_clocks = simulation.host_clock is HostClock.SIMULATED
+    return timed, TimedPacer(timed, loop, simulated_clocks=simulated_clocks)
 
 
 class _Deadline:

@@ -19,7 +19,10 @@ class System:
         self.nodes = [Node(index, config) for index, config in enumerate(configs)]
         self.gpu_indices = {node.gpu_id: node.index for node in self.nodes}
         self.file = SharedFile()
-        self.device_heaps = [Heap("device memory", config.memory.capacity) for config in configs]
+        self.device_heaps = [
+            Heap("device memory", config.memory.capacity, index)
+            for index, config in enumerate(configs)
+        ]
         self.host_heap = Heap("pinned host memory", host_memory())
         #: The runtime writes here to flush a path between host and GPU, which needs no flushing.
         self.registers = self.file.allocate(PAGE_SIZE)

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Self
 
@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from wavetank.binary.fat_binary import Source, code_objects_for
 from wavetank.config import load_gpu
 from wavetank.device.aql_packets import DispatchPacket, PacketType
+from wavetank.device.dispatcher import Dispatch
 from wavetank.device.failures import Failure
-from wavetank.device.machine import Machine
+from wavetank.device.modes import MODES, create_machine
 from wavetank.errors import UsageError
 from wavetank.gpu.arguments import RUNTIME_SERVICES, ArgumentBlock
 from wavetank.gpu.fault import GpuFault
@@ -38,6 +39,10 @@ class Statistics:
 
     wave_instructions: int
     host_seconds: float
+    #: These two are None in functional mode, and `counters` is empty.
+    cycles: int | None = None
+    duration_ns: int | None = None
+    counters: Mapping[str, int] = field(default_factory=dict, repr=False)
 
 
 class Gpu:
@@ -50,13 +55,13 @@ class Gpu:
         threads: int | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        if mode != "functional":
-            raise UsageError(f"there is no mode {mode!r}; the only one is 'functional'")
+        if mode not in MODES:
+            raise UsageError(f"there is no mode {mode!r}; the modes are {' and '.join(MODES)}")
         if threads is not None and _count(threads, "threads") == 0:
             raise UsageError("threads must be at least 1")
         self._config = load_gpu(name, settings)
         self._memory = Memory(self._config.memory.capacity)
-        machine = Machine([self._config], threads)
+        machine = create_machine([self._config], mode, threads)
         self._close = weakref.finalize(self, machine.close)
         self._launcher = Launcher(machine, self._memory)
         self._lock = threading.Lock()
@@ -125,10 +130,10 @@ class Gpu:
             padded = np.frombuffer(block.content + bytes(_ARGUMENT_PADDING), np.uint8)
             packet = _packet(kernel, shape, block.lds_size, borrow(padded, "kernel arguments"))
             try:
-                execution = self._launcher.run(packet).execution
+                dispatch = self._launcher.run(packet)
             except Failure as failure:
                 raise _exception_for(failure) from None
-        return Statistics(execution.wave_instructions, execution.host_seconds)
+        return _statistics(dispatch)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -172,6 +177,12 @@ def _packet(kernel: Kernel, shape: Geometry, lds: int, arguments: int) -> Dispat
     packet.grid_size_x, packet.grid_size_y, packet.grid_size_z = shape.grid
     packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z = shape.group
     return packet
+
+
+def _statistics(dispatch: Dispatch) -> Statistics:
+    execution, timing = dispatch.execution, dispatch.timing
+    timed = (timing.cycles, timing.duration_ns, timing.counters) if timing else ()
+    return Statistics(execution.wave_instructions, execution.host_seconds, *timed)
 
 
 def _exception_for(failure: Failure) -> Exception:

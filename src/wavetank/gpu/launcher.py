@@ -8,7 +8,7 @@ from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue, DispatchPacket
 from wavetank.device.dispatcher import Dispatch
 from wavetank.device.events import KernelEnded
 from wavetank.device.failures import Failure
-from wavetank.device.machine import Machine
+from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
@@ -43,7 +43,8 @@ class Launcher:
         )
         self._outcome: Dispatch | Failure | None = None
         self._readable = select.poll()
-        self._readable.register(machine, select.POLLIN)
+        if isinstance(machine, FunctionalMachine):
+            self._readable.register(machine, select.POLLIN)
         machine.events.subscribe(KernelEnded, self._ended)
 
     def run(self, packet: DispatchPacket) -> Dispatch:

@@ -103,8 +103,9 @@ class Memory:
             self.space.unmap(_BORROWED_ADDRESSES, end - _BORROWED_ADDRESSES)
 
     def _map(self, address: int, array: NDArray[Any], label: str) -> None:
-        backing = LocalMemory(array.ctypes.data, array)
-        self.space.map(address, array.nbytes, backing, writable=array.flags.writeable, label=label)
+        """Borrowed arrays too are timed as the GPU's own memory."""
+        backing, writable = LocalMemory(array.ctypes.data, array), array.flags.writeable
+        self.space.map(address, array.nbytes, backing, writable=writable, label=label, home=0)
 
     def _unmap_dropped(self) -> None:
         while self._dropped:

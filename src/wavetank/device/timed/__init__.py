@@ -1,0 +1,1 @@
+"""The device in timing mode: the same queues, with every step taking simulated time."""

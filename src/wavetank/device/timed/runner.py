@@ -1,0 +1,80 @@
+"""Runs kernels through the timing model, and keeps the models of all GPUs in step."""
+
+from collections.abc import Sequence
+
+from wavetank.config import GpuConfig
+from wavetank.device.runner import Times
+from wavetank.device.timed.timeline import Timeline
+from wavetank.engine.execution import Execution, Finished, Notice
+from wavetank.engine.launch import Launch
+from wavetank.timing.gpu import KernelTiming, TimedExecution, TimedGpu
+
+#: Busy GPUs take turns, and none gets further ahead of another than this.
+_TURN_NS = 500
+
+
+class TimedRunner:
+    """A GPU's model is built for its first kernel."""
+
+    def __init__(self, configs: Sequence[GpuConfig], timeline: Timeline) -> None:
+        self._configs = configs
+        self._timeline = timeline
+        self._models: dict[int, TimedGpu] = {}
+        #: What the models have said, each with the time at which it takes effect.
+        self._notices: list[tuple[int, Notice]] = []
+
+    @property
+    def busy(self) -> bool:
+        return any(model.busy for model in self._models.values())
+
+    def submit(self, launch: Launch, gpu: int) -> Execution:
+        if gpu not in self._models:
+            self._models[gpu] = TimedGpu(self._configs[gpu], gpu)
+        return self._models[gpu].submit(launch, launch.start_ns)
+
+    def notices(self) -> list[Notice]:
+        notices, self._notices = self._notices, []
+        due = []
+        for instant, notice in notices:
+            if self._timeline.reached(instant):
+                due.append(notice)
+            else:
+                self._notices.append((instant, notice))
+        return due
+
+    def cancel(self, execution: Execution, gpu: int) -> None:
+        assert isinstance(execution, TimedExecution)
+        if not execution.done:
+            self._models[gpu].cancel(execution)
+
+    def conclude(self, execution: Execution, gpu: int) -> Times:
+        if timing := _timing_of(execution):
+            return Times(timing.start_ns, timing.end_ns, timing)
+        return Times(execution.launch.start_ns, self._timeline.now)
+
+    def close(self) -> None:
+        for model in self._models.values():
+            model.close()
+
+    def note_outside_write(self, gpu: int) -> None:
+        if model := self._models.get(gpu):
+            model.note_outside_write()
+
+    def run(self, until_ns: int | None) -> int:
+        """Simulate a few milliseconds' worth of work, and return the time that all have reached."""
+        busy = [model for _, model in sorted(self._models.items()) if model.busy]
+        if len(busy) > 1:
+            turn_end = (self._timeline.now // _TURN_NS + 1) * _TURN_NS
+            until_ns = min(until_ns or turn_end, turn_end)
+        behind = [model for model in busy if until_ns is None or model.now_ns < until_ns]
+        if behind:
+            for notice in behind[0].advance(until_ns):
+                timing = _timing_of(notice.execution) if isinstance(notice, Finished) else None
+                self._notices.append((timing.end_ns if timing else behind[0].now_ns, notice))
+        reached = min(model.now_ns for model in busy)
+        return min(reached, until_ns or reached, *(instant for instant, _ in self._notices))
+
+
+def _timing_of(execution: Execution) -> KernelTiming | None:
+    assert isinstance(execution, TimedExecution)
+    return execution.timing
