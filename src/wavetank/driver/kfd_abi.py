@@ -215,6 +215,7 @@ class MemoryFlag(IntFlag):
     USERPTR = 1 << 2
     DOORBELL = 1 << 3
     MMIO_REMAP = 1 << 4
+    COHERENT = 1 << 26
     WRITABLE = 1 << 31
 
 

@@ -37,6 +37,8 @@ class Mapping:
     label: str
     #: The index of the GPU whose memory it is, or None for the host's.
     home: int | None = None
+    #: Accesses bypass the GPU's L2.
+    uncached: bool = False
 
     @property
     def end(self) -> int:
@@ -51,7 +53,7 @@ class Mapping:
             place, descriptor = self.backing.pointer, LOCAL
         else:
             place, descriptor = self.backing.position, self.backing.descriptor
-        return Region(self.address, self.size, place, descriptor, self.writable)
+        return Region(self.address, self.size, place, descriptor, self.writable, self.uncached)
 
 
 class Epoch:
@@ -90,12 +92,12 @@ class AddressSpace:
         writable: bool = True,
         label: str = "",
         home: int | None = None,
+        uncached: bool = False,
     ) -> None:
         """Map a range, in place of whatever it overlaps."""
         if size > 0:
-            self._replace(
-                address, address + size, Mapping(address, size, backing, writable, label, home)
-            )
+            mapping = Mapping(address, size, backing, writable, label, home, uncached)
+            self._replace(address, address + size, mapping)
 
     def unmap(self, address: int, size: int) -> None:
         """Remove a range, which may cover parts of mappings and gaps."""

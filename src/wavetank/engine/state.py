@@ -46,7 +46,8 @@ class Region(Structure):
         ("size", c_uint64),
         ("host", c_void_p),
         ("descriptor", c_int32),
-        ("writable", c_uint32),
+        ("writable", c_uint16),
+        ("uncached", c_uint16),
     )
 
 

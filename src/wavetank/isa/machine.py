@@ -35,6 +35,8 @@ class Access(NamedTuple):
     length: Value | None = None
     #: In swizzled memory, the distance from one dword of a lane to its next. Otherwise 4.
     pitch: Value | None = None
+    #: An atomic that changes nothing and returns 0 where memory is uncached.
+    needs_l2: bool = False
 
 
 class State(Enum):

@@ -28,13 +28,15 @@ class Target:
     sram_ecc: bool = False
     #: An atomic f32 addition in memory keeps denormals.
     atomic_denormals: bool = False
+    #: Only the L2 does floating-point atomics, so on memory that bypasses it they are lost.
+    float_atomics_need_l2: bool = False
     #: The f16 dot products flush denormal f16 sources too, and not only f32 values.
     flushing_dot_products: bool = False
     #: The shader engines are spread over several dies, which XCC_ID numbers.
     several_dies: bool = False
 
 
-_GFX908 = Target("gfx908", (9, 0, 8), accumulators=True, sram_ecc=True)
+_GFX908 = Target("gfx908", (9, 0, 8), accumulators=True, sram_ecc=True, float_atomics_need_l2=True)
 _GFX90A = replace(
     _GFX908,
     name="gfx90a",
@@ -59,6 +61,7 @@ TARGETS: dict[str, Target] = {
             version=(9, 4, 2),
             architected_scratch=True,
             atomic_denormals=True,
+            float_atomics_need_l2=False,
             several_dies=True,
         ),
     )

@@ -201,6 +201,36 @@ CASE(pinned_memory_of_every_kind) {
     }
 }
 
+// A kernel's two additions of 10 to a pinned 5: what is left there, and what the second returned.
+std::vector<float> add_to_pinned(unsigned flags) {
+    float* pinned;
+    CHECK(hipHostMalloc(&pinned, 2 * sizeof(float), flags));
+    pinned[0] = 5;
+    for_each(1, [=] __device__(int) {
+#pragma nounroll
+        for (int turn = 0; turn < 2; turn++) {
+#ifdef __gfx90a__
+            pinned[1] = unsafeAtomicAdd(pinned, 10.0f);
+#else
+            pinned[1] = atomicAdd(pinned, 10.0f);
+#endif
+        }
+    });
+    CHECK(hipDeviceSynchronize());
+    std::vector<float> results(pinned, pinned + 2);
+    CHECK(hipHostFree(pinned));
+    return results;
+}
+
+CASE(hardware_float_atomics_are_lost_on_fine_grained_pinned_memory) {
+    hipDeviceProp_t properties;
+    CHECK(hipGetDeviceProperties(&properties, 0));
+    const std::vector<float> added{25, 15}, lost{5, 0};
+    expect_equal(add_to_pinned(hipHostMallocNonCoherent), added);
+    bool in_hardware = std::strstr(properties.gcnArchName, "gfx90a");
+    expect_equal(add_to_pinned(hipHostMallocCoherent), in_hardware ? lost : added);
+}
+
 void expect_shared_once_registered(int* host, int count) {
     CHECK(hipHostRegister(host, count * sizeof(int), hipHostRegisterMapped));
     expect_shared(host, device_pointer(host), count);

@@ -48,7 +48,7 @@ class LaneAccess:
         self._local = access.space is Space.LDS
 
         region = self._region()
-        self._host = region.host
+        self._host, self._uncached = region.host, region.uncached != 0
         self._room = region.size.to(self._addresses.type)
         self._offsets = self._addresses if self._local else self._addresses - region.start
         self._chunk = min(self._width, CHUNK)
@@ -223,13 +223,14 @@ class LaneAccess:
         address, size = self._addresses[lane], constant(self._size, u64)
         place = Variable(guess)
         known = self._fits(self._offsets[lane], self._size) & (address % self._size == 0)
+        if self._access.needs_l2:
+            known &= ~self._uncached
         with when(~known, likely=False):
             cached = frame.cached_region(write=True).address
             flat = constant(self._access.space is Space.FLAT, u32)
+            atomic = address, size, flat, constant(self._access.needs_l2, u32)
             self._transfer.first_lane = self._first + lane
-            place.set(
-                frame.call("resolve", pointer, frame.wave.address, cached, address, size, flat)
-            )
+            place.set(frame.call("resolve", pointer, frame.wave.address, cached, *atomic))
             self._fail_if_faulted(lane)
         local = place.get() != 0
         old = Variable(constant(0, type))

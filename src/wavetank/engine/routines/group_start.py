@@ -69,6 +69,7 @@ def _reset(wave: View, plan: View) -> None:
 
 def _set_region(region: View, start: int, size: Value, host: Value) -> None:
     region.start, region.size, region.host, region.descriptor = start, size, host, LOCAL
+    region.uncached = 0
 
 
 def _set_sgprs(wave: View, plan: View, ids: list[Value], info: Value, lanes: Value) -> None:

@@ -172,7 +172,9 @@ def _transfer(wave: Value, cached: Value) -> None:
     give(constant(1, u32))
 
 
-def _resolve(wave: Value, cached: Value, address: Value, size: Value, flat: Value) -> None:
+def _resolve(
+    wave: Value, cached: Value, address: Value, size: Value, flat: Value, needs_l2: Value
+) -> None:
     finder = _Finder(wave, cached, constant(1, u32) != 0, flat != 0)
     nothing = constant(0, pointer)
 
@@ -180,18 +182,23 @@ def _resolve(wave: Value, cached: Value, address: Value, size: Value, flat: Valu
         finder.record_fault(kind, address)
         give(nothing)
 
+    def discard() -> None:
+        finder.worker.nowhere = 0
+        give(finder.worker.address_of("nowhere"))
+
     with when(address % size != 0):
         fail(FaultKind.MEMORY)
     in_lds = finder.in_aperture(address, LDS_APERTURE)
     with when(in_lds & ~_contains(finder.wave.part("lds"), address)):
-        finder.worker.nowhere = 0
-        give(finder.worker.address_of("nowhere"))
+        discard()
     private = finder.in_aperture(address, SCRATCH_APERTURE) & (size == 4)
     lane = finder.worker.part("transfer").first_lane
     real = select(private, finder.scratch_address(address, lane), address)
     region = finder.find(real, fail)
     with when(~_contains(region, real + size - 1)):
         fail(FaultKind.MEMORY)
+    with when((needs_l2 != 0) & (region.uncached != 0)):
+        discard()
     give(select(region.descriptor == LOCAL, region.host + (real - region.start), nothing))
 
 
@@ -203,8 +210,8 @@ def transfer_routine() -> int:
 
 @functools.cache
 def resolve_routine() -> int:
-    """Takes a wave, a cached region, an atomic's address and size, and whether it is flat.
+    """Takes a wave, a cached region, and an atomic's address, size, `flat` and `needs_l2`.
 
     Returns a host pointer, or null if the memory is remote or the worker now has a fault.
     """
-    return load_function(build(_resolve, pointer, [pointer, pointer, u64, u64, u32]))
+    return load_function(build(_resolve, pointer, [pointer, pointer, u64, u64, u32, u32]))

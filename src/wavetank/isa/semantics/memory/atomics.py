@@ -20,6 +20,7 @@ class Atomic(NamedTuple):
     flushes_inputs: bool = False
     flushes_result: bool = False
     flush: Callable[[Value], Value] = flush
+    needs_l2: bool = False
 
     def apply(self, *bits: Value) -> Value:
         values = [value.view(self.type) for value in bits]
@@ -120,4 +121,5 @@ ATOMICS = INTEGER_ATOMICS | {
 def in_memory(atomic: Atomic, target: Target) -> Atomic:
     """The atomic as a target's memory system does it, where the wave's mode has no say."""
     flushes = atomic.type == f32 and not target.atomic_denormals
-    return atomic._replace(flushes_inputs=flushes, flushes_result=flushes)
+    needs_l2 = target.float_atomics_need_l2 and atomic not in INTEGER_ATOMICS.values()
+    return atomic._replace(flushes_inputs=flushes, flushes_result=flushes, needs_l2=needs_l2)

@@ -134,6 +134,7 @@ def update(
     locate, type = where.begin(wave), atomic.type
     for lanes in wave.lanes(bulky=True):
         (access,) = locate(lanes, type.size)
+        access = access._replace(needs_l2=atomic.needs_l2)
         old = lanes.update(access, atomic.apply, *(lanes.read(s, type.unsigned) for s in sources))
         if destination is not None:
             lanes.write(destination, old)
