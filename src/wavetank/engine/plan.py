@@ -47,6 +47,7 @@ def fill_plan(plan: Plan, launch: Launch) -> None:
     plan.wave_stride = round_up(SCRATCH_OFFSET + plan.scratch_size, _PAGE) + _WAVE_SKEW
     plan.group_stride = WAVES_OFFSET + launch.waves_per_group * plan.wave_stride
     plan.resident_groups = max(launch.resident_groups, 1)
+    plan.resident_waves = min(plan.resident_groups, plan.group_count) * launch.waves_per_group
     plan.compute_units, plan.shader_engines = launch.compute_units, launch.shader_engines
     plan.clock_mhz, plan.start_ns = launch.clock_mhz, launch.start_ns
     _place_system_sgprs(plan, descriptor)

@@ -104,6 +104,7 @@ class WaveState(Structure):
         ("compute_unit", c_uint32),
         ("polls", c_uint64 * REMEMBERED_POLLS),
         ("repeated_polls", c_uint32),
+        ("clock_reads", c_uint32),
     )
 
 
@@ -144,6 +145,7 @@ class Plan(Structure):
         ("group_stride", c_uint64),
         ("arena", c_void_p),
         ("resident_groups", c_uint64),
+        ("resident_waves", c_uint64),
         ("workers", c_uint64),
         ("compute_units", c_uint32),
         ("shader_engines", c_uint32),

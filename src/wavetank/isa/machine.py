@@ -157,6 +157,10 @@ class Wave(ABC):
         """Let time pass for this wave."""
 
     @abstractmethod
+    def polled_clock(self) -> None:
+        """Tell the scheduler that the wave read a clock, and so may be waiting for a time."""
+
+    @abstractmethod
     def next_pc(self) -> Value: ...
 
     @abstractmethod

@@ -17,12 +17,19 @@ from wavetank.engine.state import (
 )
 from wavetank.ir.control import block, counting, loop, when
 from wavetank.ir.memory import Variable, View, compare_exchange, fence, load_atomic, store
+from wavetank.ir.operations import minimum
 from wavetank.ir.types import Type, boolean, i64, pointer, u32, u64
 from wavetank.ir.values import Value, constant
 from wavetank.isa.machine import Lanes, Placement, State, Wave
 from wavetank.isa.operands import EXEC, Operand
 from wavetank.isa.stops import FaultKind
 from wavetank.isa.targets import WAVE_SIZE
+
+#: A wave that has read a clock this often is taken to be waiting for a time.
+_PLAIN_CLOCK_READS = 256
+_CYCLES_FOR_EACH_OTHER_WAVE = 512
+#: A wait overshoots by one part in this many of the wave's age, at most.
+_WAIT_PRECISION = 64
 
 
 class HandlerWave(Wave):
@@ -86,6 +93,14 @@ class HandlerWave(Wave):
 
     def stall(self, cycles: Value) -> None:
         self._frame.wave.stalled_cycles += cycles.to(u64)
+
+    def polled_clock(self) -> None:
+        """Time passes faster the more waves wait, so that many cost the host no more than one."""
+        wave = self._frame.wave
+        wave.clock_reads += 1
+        with when(wave.clock_reads > _PLAIN_CLOCK_READS):
+            others = (self._frame.plan.resident_waves - 1) * _CYCLES_FOR_EACH_OTHER_WAVE
+            self.stall(minimum(others, self._own_cycles() // _WAIT_PRECISION))
 
     def next_pc(self) -> Value:
         return self._frame.pc + self._frame.size

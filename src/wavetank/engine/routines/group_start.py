@@ -64,7 +64,7 @@ def _coordinates(plan: View, index: Value) -> list[Value]:
 def _reset(wave: View, plan: View) -> None:
     wave.status, wave.mode, wave.lds_size = Status.READY, plan.mode, plan.lds_size
     wave.instructions = wave.stalled_cycles = 0
-    wave.trap_status = wave.sync_round = wave.repeated_polls = 0
+    wave.trap_status = wave.sync_round = wave.repeated_polls = wave.clock_reads = 0
 
 
 def _set_region(region: View, start: int, size: Value, host: Value) -> None:

@@ -95,16 +95,20 @@ for _prefix, _function in (("s", _in_memory), ("s_buffer", _in_buffer), ("s_scra
         define(f"{_prefix}_atomic_{_name}", _update, *_arguments)
 
 
+def _read_clock(wave: Wave, destination: Operand, reading: Value) -> None:
+    wave.write(destination, reading)
+    wave.stall(constant(_CLOCK_READ_CYCLES, u32))
+    wave.polled_clock()
+
+
 @opcode(scalar("sdata"))
 def s_memtime(wave: Wave, destination: Operand) -> None:
-    wave.write(destination, wave.cycles())
-    wave.stall(constant(_CLOCK_READ_CYCLES, u32))
+    _read_clock(wave, destination, wave.cycles())
 
 
 @opcode(scalar("sdata"))
 def s_memrealtime(wave: Wave, destination: Operand) -> None:
-    wave.write(destination, wave.nanoseconds() // REAL_TIME_TICK_NS)
-    wave.stall(constant(_CLOCK_READ_CYCLES, u32))
+    _read_clock(wave, destination, wave.nanoseconds() // REAL_TIME_TICK_NS)
 
 
 @opcode(also="s_dcache_wb_vol s_dcache_inv s_dcache_inv_vol")
