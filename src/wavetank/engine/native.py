@@ -11,6 +11,7 @@ from wavetank.engine.code_cache import machine_code
 #: All code is in one stretch, so that 32 bits give the distance between any two functions.
 _CODE_SIZE = 1 << 30
 _ALIGNMENT = 64
+_HUGE_PAGE = 2 << 20
 _MAP_NORESERVE = 0x4000
 
 _lock = threading.Lock()
@@ -26,6 +27,14 @@ def sparse_memory(size: int) -> mmap.mmap:
     memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
     with contextlib.suppress(OSError):  # A kernel with no huge pages refuses the advice.
         memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return memory
+
+
+def dense_memory(size: int) -> mmap.mmap:
+    """Zeroed memory that is used all over, on huge pages where the host has them."""
+    memory = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    with contextlib.suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
     return memory
 
 

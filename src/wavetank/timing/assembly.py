@@ -7,7 +7,7 @@ from typing import Any
 from wavetank.config import GpuConfig
 from wavetank.config.parameters import PARAMETERS
 from wavetank.engine.geometry import round_up
-from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.native import address_of, dense_memory
 from wavetank.timing.instructions import (
     ALU_KINDS,
     MATRIX_KINDS,
@@ -35,6 +35,7 @@ from wavetank.timing.state import (
 )
 
 _L2_TLB_WAYS = 16
+_HOST_LINE, _BLOCK = 64, 256 << 20
 _UNITS = {
     Kind.SCALAR: Unit.SCALAR,
     Kind.BRANCH: Unit.BRANCH,
@@ -93,7 +94,8 @@ class Hardware:
     def __init__(self, gpu: GpuConfig) -> None:
         self._gpu = gpu
         self._memory: list[mmap.mmap] = []
-        self._caches: dict[str, mmap.mmap] = {}
+        self._free = range(0)
+        self._caches: dict[str, Any] = {}
         self.model = model = self.array(Model, 1)[0]
         model.settings = _settings(gpu)
         self.kernels = self.array(Kernel, gpu.command.queues)
@@ -106,16 +108,21 @@ class Hardware:
         model.l2_free = self._words(gpu.dies * gpu.l2.banks)
         model.l3_free, model.memory_free = (self._words(gpu.memory.channels) for _ in range(2))
         model.wheel_words = -(-(gpu.cu.count * gpu.cu.simds + gpu.dies) // 64)
+        model.visits = self._words((model.wheel_words + 1) * 64)
         model.wheel = self._words(WHEEL_BUCKETS * model.wheel_words)
 
     def array(self, element: Any, count: int) -> Any:
-        self._memory.append(sparse_memory(ctypes.sizeof(element) * count))
-        return (element * count).from_address(address_of(self._memory[-1]))
+        """The model's time goes to the host's cache and TLB misses, so its arrays lie together."""
+        size = round_up(ctypes.sizeof(element) * count, _HOST_LINE)
+        if len(self._free) < size:
+            self._memory.append(memory := dense_memory(max(size, _BLOCK)))
+            self._free = range(address_of(memory), address_of(memory) + len(memory))
+        address, self._free = self._free[0], self._free[size:]
+        return (element * count).from_address(address)
 
     def empty_caches(self, *names: str) -> None:
         for name in names:
-            memory = self._caches[name]
-            ctypes.memset(address_of(memory), 0, len(memory))
+            ctypes.memset(self._caches[name], 0, ctypes.sizeof(self._caches[name]))
 
     def _words(self, count: int) -> int:
         return ctypes.addressof(self.array(ctypes.c_uint64, count))
@@ -134,6 +141,7 @@ class Hardware:
             unit.misses = ctypes.addressof(misses[number])
         for number, simd in enumerate(simds):
             simd.number, simd.wake, simd.waves = number, NEVER, ctypes.addressof(waves[number])
+            simd.next_wave = simd.waves
             simd.compute_unit = ctypes.addressof(units[number // cu.simds])
 
     def _build_caches(self) -> None:
@@ -152,6 +160,8 @@ class Hardware:
         lines = max(size // line_size, 1)
         ways = min(ways, lines)
         sets, padded = lines // ways, round_up(ways, WAY_GROUP)
-        self._caches[name] = memory = sparse_memory(instances * sets * padded * BYTES_PER_WAY)
-        array = CacheArray(address_of(memory), sets, ways, padded, line_size.bit_length() - 1)
+        self._caches[name] = memory = self.array(
+            ctypes.c_uint8 * BYTES_PER_WAY, instances * sets * padded
+        )
+        array = CacheArray(ctypes.addressof(memory), sets, ways, padded, line_size.bit_length() - 1)
         setattr(self.model, name, array)

@@ -65,7 +65,7 @@ class Trait(IntFlag):
     INVALIDATES = auto()
     # The last two are known only once it has run.
     TAKEN = auto()
-    NEW_CODE_LINE = auto()
+    AWAITS_CODE = auto()
 
 
 class Note(Structure):

@@ -16,9 +16,9 @@ NEVER = (1 << 62) - 1
 MAX_KERNELS, MAX_SIMDS, MAX_WAVE_SLOTS, MAX_GROUP_WAVES = 32, 8, 16, 16
 
 #: How far a wave runs ahead of the model, in instructions and in requests for lines. One
-#: instruction can add two requests for each lane of each traced access, and one for its code.
+#: instruction can add two requests for each lane of each traced access.
 RING_ENTRIES, RING_REQUESTS = 96, 128
-_REQUEST_ROOM = RING_REQUESTS + 4 * 2 * 64 + 1
+_REQUEST_ROOM = RING_REQUESTS + 4 * 2 * 64
 
 VECTOR_WAIT_DEPTH, SCALAR_WAIT_DEPTH = 64, 16
 CODE_LINE = SCALAR_LINE = 64
@@ -117,8 +117,10 @@ class TimedWave(Structure):
         ("request_count", c_uint16),
         ("vector_accesses", c_uint32),
         ("scalar_accesses", c_uint32),
-        ("code_line", c_uint64),
+        ("member", c_uint32),
+        ("code_line", c_uint32),
         ("born", c_uint64),
+        ("code_ready", c_uint64),
         ("state", c_void_p),
         ("group", c_void_p),
         ("kernel", c_void_p),
@@ -127,7 +129,8 @@ class TimedWave(Structure):
         ("scalar_done", c_uint64 * SCALAR_WAIT_DEPTH),
         ("vector_done", c_uint64 * VECTOR_WAIT_DEPTH),
         ("requests", c_uint64 * _REQUEST_ROOM),
-        ("padding", c_uint8 * 56),
+        # Makes the size an odd number of the host's cache lines, which spreads waves over its sets.
+        ("padding", c_uint8 * 120),
     )
 
 
@@ -148,8 +151,11 @@ class Simd(Structure):
         ("vgprs_used", c_uint32),
         ("sgprs_used", c_uint32),
         ("number", c_uint64),
+        # The wave that is to issue at the next visit.
+        ("next_wave", c_void_p),
         ("unit_free", c_uint64 * len(Unit)),
         ("slots", Slot * MAX_WAVE_SLOTS),
+        ("padding", c_uint8 * 56),
     )
 
 
@@ -237,7 +243,6 @@ class ModelRoutines(Structure):
         ("feed", c_void_p),
         ("coalesce", c_void_p),
         ("request", c_void_p),
-        ("fetch", c_void_p),
         ("dispatch", c_void_p),
         # In Python.
         ("map_segment", c_void_p),
@@ -268,6 +273,8 @@ class Model(Structure):
         ("link_write_free", c_uint64),
         ("wheel", c_void_p),
         ("wheel_words", c_uint64),
+        # The numbers from one bucket.
+        ("visits", c_void_p),
         ("wheel_used", c_uint32 * WHEEL_BUCKETS),
         ("lds_patterns", LdsPattern * LDS_PATTERNS),
     )

@@ -179,7 +179,8 @@ def _place_wave(
     )
     wave.state, wave.group, wave.kernel = state.address, group.address, kernel.address
     wave.counters, wave.born, wave.code_line = counters.address, now, -1
-    wave.vector_accesses = wave.scalar_accesses = 0
+    wave.member = member
+    wave.cursor = wave.entry_count = wave.vector_accesses = wave.scalar_accesses = 0
     slot = simd.part("slots", index.to(u64))
     slot.ready, slot.unit = now + settings.dispatcher_start_cycles, Unit.FEED
     slot.rank = policies.rank_wave(Wave(now.to(u32), model.waves_started.to(u32), index))

@@ -11,11 +11,12 @@ from wavetank.engine.state import CYCLES_PER_INSTRUCTION, Record, Status, WaveSt
 from wavetank.ir.control import THREADED, call, give, loop, when
 from wavetank.ir.memory import Variable, View, load
 from wavetank.ir.operations import count_ones, maximum
-from wavetank.ir.types import i64, pointer, u8, u32, u64
+from wavetank.ir.types import boolean, i64, pointer, u8, u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.isa.operands import EXEC
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.timing.instructions import ALU_KINDS, MATRIX_KINDS, Kind, Note, Trait
+from wavetank.timing.model import scalar_cache
 from wavetank.timing.model.common import (
     add,
     call_routine,
@@ -26,30 +27,38 @@ from wavetank.timing.model.common import (
     kernel_of,
     worker_of,
 )
-from wavetank.timing.model.placement import append_request
+from wavetank.timing.model.placement import physical_line
 from wavetank.timing.policies import Instruction, Policies
-from wavetank.timing.state import CODE_LINE, RING_ENTRIES, RING_REQUESTS, Model, TimedWave
+from wavetank.timing.state import (
+    CODE_LINE,
+    RING_ENTRIES,
+    RING_REQUESTS,
+    ComputeUnit,
+    Model,
+    TimedWave,
+)
 
-#: The model, the wave and the cycle.
-PARAMETERS = (pointer, pointer, u64)
+#: The model, the compute unit, the wave and the cycle.
+PARAMETERS = (pointer, pointer, pointer, u64)
 
 _ACCESSING = tuple(kind for kind in Kind if Kind.SCALAR_LOAD <= kind <= Kind.LDS)
 
 
 class _Feed:
-    def __init__(self, policies: Policies, model: View, wave: View) -> None:
-        self._policies, self._model, self._wave = policies, model, wave
+    def __init__(self, policies: Policies, model: View, unit: View, wave: View, now: Value) -> None:
+        self._policies, self._model, self._unit, self._wave = policies, model, unit, wave
+        self._now = now
         self._kernel, self._counters = kernel_of(wave), counters_of(wave)
         self._state, self._worker = View(WaveState, wave.state), worker_of(self._kernel)
         self._undecoded = self._worker.part("routines").undecoded
 
-    def run(self, now: Value) -> None:
+    def run(self) -> None:
         wave, state, worker = self._wave, self._state, self._worker
         wave.cursor = wave.entry_count = wave.request_cursor = wave.request_count = 0
         worker.wave, before = state.address, state.instructions
         with when(dispatch_of(self._kernel).stopped != 0, likely=False):
             self._end_wave()
-        self._set_clock(now)
+        self._set_clock()
         self._call(View(Record, state.record).handler)
         with loop() as steps:
             record = View(Record, state.record)
@@ -63,11 +72,13 @@ class _Feed:
         self._model.budget -= wave.entry_count.to(u64).signed
         give(constant(0, u32))
 
-    def _set_clock(self, now: Value) -> None:
+    def _set_clock(self) -> None:
         """The engine's clock is the wave's count of instructions and its stalls, from the start."""
         plan = dispatch_of(self._kernel).part("plan")
         start = plan.start_ns * plan.clock_mhz // 1000
-        self._state.stalled_cycles = now - start - self._state.instructions * CYCLES_PER_INSTRUCTION
+        self._state.stalled_cycles = (
+            self._now - start - self._state.instructions * CYCLES_PER_INSTRUCTION
+        )
 
     def _call(self, handler: Value) -> Value:
         """Run a handler. It comes back at the next instruction, which is decoded by then."""
@@ -91,7 +102,8 @@ class _Feed:
         """Run one instruction and add its entry. Return whether the wave cannot go on yet."""
         wave, state, counters = self._wave, self._state, self._counters
         entry, kind = wave.part("entries", wave.entry_count.to(u64)), note.kind
-        entry.kind, entry.traits = kind, note.traits | self._fetch_traits(record)
+        awaits_code = self._fetch(record)
+        entry.kind, entry.traits = kind, note.traits | awaits_code.to(u8) * Trait.AWAITS_CODE.value
         entry.cycles, entry.requests, entry.lds_cycles = self._cycles(note), 0, 0
         lanes = count_ones(load(state.address_of("sgprs", EXEC.slot), u64))
         self._worker.waiting = 0
@@ -119,16 +131,18 @@ class _Feed:
         if (count := self._policies.counter) is not None:
             facts = (fact.to(u32) for fact in (kind, lanes, entry.requests, conflicts.get()))
             add(counters, "custom", count(Instruction(*facts)))
-        return (status != Status.READY) | (self._worker.waiting != 0)
+        return (status != Status.READY) | (self._worker.waiting != 0) | awaits_code
 
-    def _fetch_traits(self, record: View) -> Value:
-        wave = self._wave
+    def _fetch(self, record: View) -> Value:
+        """Return whether the instruction's line has yet to arrive."""
+        wave, missing = self._wave, Variable(constant(0, boolean))
         pc = (record.address.to(u64) - self._state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
-        is_new = pc // CODE_LINE != wave.code_line
-        with when(is_new):
+        with when((pc // CODE_LINE).to(u32) != wave.code_line):
             wave.code_line = pc // CODE_LINE
-            append_request(self._model, wave, pc, constant(CODE_LINE, u64))
-        return is_new.to(u8) * Trait.NEW_CODE_LINE.value
+            address = physical_line(self._model, wave, pc, constant(CODE_LINE, u64))
+            wave.code_ready = scalar_cache.fetch(self._model, self._unit, wave, address, self._now)
+            missing.set(wave.code_ready > self._now)
+        return missing.get()
 
     def _cycles(self, note: View) -> Value:
         cost = self._model.part("settings").element("costs", note.kind.to(u64))
@@ -138,5 +152,5 @@ class _Feed:
         return cycles.get()
 
 
-def feed(policies: Policies, model: Value, wave: Value, now: Value) -> None:
-    _Feed(policies, View(Model, model), View(TimedWave, wave)).run(now)
+def feed(policies: Policies, model: Value, unit: Value, wave: Value, now: Value) -> None:
+    _Feed(policies, View(Model, model), View(ComputeUnit, unit), View(TimedWave, wave), now).run()

@@ -15,10 +15,13 @@ _REGION_BITS = 21
 
 
 def append_request(model: View, wave: View, address: Value, line_size: Value) -> None:
-    wave.set_element(
-        "requests", wave.request_count.to(u64), _physical(model, wave, address) & (-line_size | FAR)
-    )
+    line = physical_line(model, wave, address, line_size)
+    wave.set_element("requests", wave.request_count.to(u64), line)
     wave.request_count += 1
+
+
+def physical_line(model: View, wave: View, address: Value, line_size: Value) -> Value:
+    return _physical(model, wave, address) & (-line_size | FAR)
 
 
 def _physical(model: View, wave: View, address: Value) -> Value:

@@ -1,6 +1,5 @@
 """A SIMD's issue: which wave goes next, and what its instruction occupies."""
 
-from wavetank.engine.state import WaveState
 from wavetank.ir.control import block, counting, each_set_bit, loop, when
 from wavetank.ir.memory import Variable, View
 from wavetank.ir.operations import maximum
@@ -23,7 +22,7 @@ from wavetank.timing.state import (
 
 #: A SIMD may run this far ahead of the others with instructions that concern nobody else. A wave
 #: that starts or leaves a barrier meanwhile is held up by at most this, on a SIMD that is busy.
-_RUN_AHEAD = 64
+_RUN_AHEAD = 128
 
 
 def run(policies: Policies, model: View, simd: View) -> None:
@@ -34,6 +33,7 @@ def run(policies: Policies, model: View, simd: View) -> None:
         index, now = _choose(simd)
         shared = simd.part("slots", index).unit >= Unit.SCALAR_MEMORY
         with when(~wheel.is_due(model, now) & (shared | (now > model.now + _RUN_AHEAD))):
+            simd.next_wave = item(TimedWave, simd.waves, index).address
             wheel.wake(model, simd, simd.number, now)
             issues.leave()
         _Issue(policies, model, simd, index, now).run()
@@ -68,7 +68,9 @@ class _Issue:
         with block() as turn:
             with block() as issued:
                 with when(needed == Unit.FEED):
-                    call_routine(self._model, "feed", u32, wave.address, self._now)
+                    call_routine(
+                        self._model, "feed", u32, self._unit.address, wave.address, self._now
+                    )
                     issued.leave()
                 entry = wave.part("entries", wave.cursor.to(u64))
                 wave.cursor += 1
@@ -90,7 +92,7 @@ class _Issue:
                         issued.leave()
                 self._leave_or_wait(entry)
                 turn.leave()
-            slot.unit = find_next_issue(self._model, self._unit, wave, progress, self._now)
+            slot.unit = find_next_issue(self._settings, wave, progress)
             slot.ready = progress.ready
 
     def _occupy(self, cycles: Value, *units: Unit) -> None:
@@ -171,7 +173,7 @@ class _Issue:
         ends = entry.kind == Kind.END
         group.waiting += (~ends).to(u32)
         group.live -= ends.to(u32)
-        group.ended |= ends.to(u32) << View(WaveState, wave.state).index
+        group.ended |= ends.to(u32) << wave.member
         with when((group.waiting == group.live) & (group.live > 0)):
             self._release(group, slot.ready + self._settings.cu_barrier_cycles)
         with when(ends):

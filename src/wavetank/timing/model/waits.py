@@ -6,7 +6,7 @@ from wavetank.ir.operations import maximum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.instructions import Kind, Trait
-from wavetank.timing.model.common import add, call_routine, counters_of, has
+from wavetank.timing.model.common import add, counters_of, has
 from wavetank.timing.state import SCALAR_WAIT_DEPTH, VECTOR_WAIT_DEPTH, Unit
 
 #: For each wait counter, how many accesses it can count, and the stall that waiting for it is.
@@ -53,15 +53,14 @@ class Progress:
         return select(issued > outstanding, done, 0)
 
 
-def find_next_issue(model: View, unit: View, wave: View, progress: Progress, now: Value) -> Value:
+def find_next_issue(settings: View, wave: View, progress: Progress) -> Value:
     """Go through a wave's ring up to an instruction that needs a unit. Return that unit."""
-    settings, needed = model.part("settings"), Variable(constant(Unit.FEED, u32))
+    needed = Variable(constant(Unit.FEED, u32))
     with loop() as entries:
         entries.leave_if(wave.cursor == wave.entry_count)
         entry = wave.part("entries", wave.cursor.to(u64))
-        with when(has(entry.traits, Trait.NEW_CODE_LINE)):
-            fetched = call_routine(model, "fetch", u64, unit.address, wave.address, now)
-            progress.stall_until(fetched, "stall_fetch_cycles")
+        with when(has(entry.traits, Trait.AWAITS_CODE), likely=False):
+            progress.stall_until(wave.code_ready, "stall_fetch_cycles")
         with when(entry.kind > Kind.IDLE, likely=True):
             with when(entry.kind == Kind.END):
                 for counter in _COUNTERS:
