@@ -1,6 +1,6 @@
 /* The clocks of the program and of the runtime.
  *
- * In timing mode the program's clocks show simulated time from its first queue on, and go on from
+ * In timing mode the program's clocks show simulated time once ROCr has started, and go on from
  * where they stood. ROCr keeps the real clocks, by which it measures its own spinning.
  *
  * In either mode HIP and OpenCL get the device's time. They stamp a command with the monotonic

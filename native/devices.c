@@ -8,7 +8,6 @@
 
 #define KFD_IOCTLS 'K'
 #define DRM_IOCTLS 'd'
-#define KFD_CREATE_QUEUE 0x02
 #define KFD_SVM 0x20
 
 /* How the argument of the SVM ioctl begins. */
@@ -66,8 +65,6 @@ static int forward(int descriptor, unsigned command, void *argument)
     }
     if (call_in_session(&call) < 0)
         return -1;
-    if (_IOC_TYPE(command) == KFD_IOCTLS && _IOC_NR(command) == KFD_CREATE_QUEUE)
-        switch_clocks();
     if (call.descriptors[0] >= 0)
         memcpy((char *)argument + call.reply.descriptor_offset, call.descriptors, sizeof(int));
     return 0;

@@ -221,6 +221,7 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
     if (is_timed()) {
         core->read_index_relaxed = core->read_index_acquire = counting_read_index;
         core->load_relaxed = core->load_acquire = counting_load;
+        switch_clocks();
     }
     hide_images(&core->agent_info);
     return true;

@@ -30,10 +30,13 @@ class Kernel:
         return printable(demangle(self.symbol)) if self.symbol else f"kernel_{self.address:#x}"
 
     @cached_property
+    def belongs_to_rocr(self) -> bool:
+        offset = self.descriptor.kernel_code_entry_byte_offset
+        return self.symbol is None and bool(offset == _BARE_HEADER_SIZE)
+
+    @cached_property
     def belongs_to_runtime(self) -> bool:
-        if self.symbol is None:
-            return bool(self.descriptor.kernel_code_entry_byte_offset == _BARE_HEADER_SIZE)
-        return self.symbol.startswith(_RUNTIME_PREFIX)
+        return self.symbol.startswith(_RUNTIME_PREFIX) if self.symbol else self.belongs_to_rocr
 
     @property
     def entry(self) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_, attrgetter, or_
+from typing import NamedTuple
 
 from wavetank.driver import kfd_abi as kfd
 from wavetank.driver import linux
@@ -32,6 +33,14 @@ _DEFAULTS: Mapping[int, int] = {
 }
 
 
+class _Entry(NamedTuple):
+    """How a GPU has a range mapped."""
+
+    writable: bool
+    #: The GPU to which it was last prefetched, where timing mode takes it to be.
+    home: int | None
+
+
 @dataclass
 class _Range:
     start: int
@@ -46,8 +55,8 @@ class _Range:
     values: Mapping[int, int] = field(default_factory=lambda: _DEFAULTS)
     #: One of `_ACCESS_TYPES` for each GPU that has been named, by its index.
     access: Mapping[int, int] = field(default_factory=dict)
-    #: The GPUs that have the range mapped, and whether they may write to it.
-    mapped: Mapping[int, bool] = field(default_factory=dict)
+    #: The GPUs that have the range mapped.
+    mapped: Mapping[int, _Entry] = field(default_factory=dict)
 
 
 class SharedRanges:
@@ -138,23 +147,25 @@ class SharedRanges:
     def _access(self, part: _Range, gpu: int) -> int:
         return part.access.get(gpu, SvmType.ACCESS if self._tables.xnack else SvmType.NO_ACCESS)
 
-    def _mappings_for(self, part: _Range) -> dict[int, bool]:
+    def _mappings_for(self, part: _Range) -> dict[int, _Entry]:
         writable = not part.flags & kfd.SVM_FLAG_GPU_RO
+        entry = _Entry(writable, self._gpu_indices.get(part.values[SvmType.PREFETCH_LOC]))
         gpus = self._gpu_indices.values()
-        return {gpu: writable for gpu in gpus if self._access(part, gpu) != SvmType.NO_ACCESS}
+        return {gpu: entry for gpu in gpus if self._access(part, gpu) != SvmType.NO_ACCESS}
 
-    def _remap(self, part: _Range, mapped: Mapping[int, bool]) -> None:
+    def _remap(self, part: _Range, mapped: Mapping[int, _Entry]) -> None:
         size = part.end - part.start
         for gpu in part.mapped.keys() - mapped.keys():
             self._tables.unmap(gpu, part.start, size)
-        for gpu, writable in mapped.items() - part.mapped.items():
+        for gpu, entry in mapped.items() - part.mapped.items():
             self._tables.spaces[gpu].map(
                 part.start,
                 size,
                 part.block.backing(part.start - part.origin)
                 if part.block
                 else self._host.backing(part.start),
-                writable=writable,
+                writable=entry.writable,
+                home=entry.home,
                 label="managed memory" if part.block else "registered host memory",
             )
         part.mapped = mapped

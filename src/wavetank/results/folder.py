@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from wavetank.config import GpuConfig, to_toml
-from wavetank.device.events import EventStream, KernelEnded, QueueFailed
+from wavetank.device.events import EventStream, KernelEnded, QueueFailed, Unrepeatable
 from wavetank.errors import WavetankError
 from wavetank.results.kernel_table import KernelTable
 
@@ -31,7 +31,7 @@ class ResultsFolder:
         self._began = time.monotonic()
         self._exit_status: int | None = None
         self._faults: list[str] = []
-        self._description = {
+        self._description: dict[str, object] = {
             "format_version": FORMAT_VERSION,
             "command": list(command),
             "versions": _versions(),
@@ -40,6 +40,8 @@ class ResultsFolder:
             "mode": mode,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
+        if mode == "timing":
+            self._description["repeatable"] = True
 
     def __enter__(self) -> Self:
         with self._writing(), ExitStack() as held:
@@ -69,6 +71,7 @@ class ResultsFolder:
     def listen(self, events: EventStream) -> None:
         events.subscribe(KernelEnded, self._kernel_ended)
         events.subscribe(QueueFailed, lambda event: self._faults.append(event.failure.report))
+        events.subscribe(Unrepeatable, lambda event: self._description.update(repeatable=False))
 
     def finish(self, exit_status: int) -> None:
         """The program has ended by itself."""

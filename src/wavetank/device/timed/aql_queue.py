@@ -5,17 +5,19 @@ packet before it started or, with the barrier bit, ended. Its signal is raised `
 after its end, which does not hold up the queue.
 """
 
+import contextlib
 from collections import deque
 from itertools import chain
 
 from wavetank.config.compute import CommandProcessor
 from wavetank.device import signals
-from wavetank.device.aql_packets import PacketType
+from wavetank.device.aql_packets import DispatchPacket, PacketType
 from wavetank.device.aql_queue import AqlQueue, Fetched
 from wavetank.device.dispatcher import Dispatcher
 from wavetank.device.process import Process
 from wavetank.device.queue import Ring
 from wavetank.device.timed.timeline import Timeline
+from wavetank.engine.address_space import BadAddress
 
 
 class TimedAqlQueue(AqlQueue):
@@ -32,6 +34,7 @@ class TimedAqlQueue(AqlQueue):
         self._timeline = timeline
         self._costs = costs
         self._last_start_ns = self._last_end_ns = 0
+        self._last_was_rocr = False
         #: Completion signals on their way, each with the time of its arrival.
         self._signals: deque[tuple[int, int]] = deque()
 
@@ -39,6 +42,16 @@ class TimedAqlQueue(AqlQueue):
     def has_kernels(self) -> bool:
         packets = chain(self._in_flight, self._fetched)
         return any(packet.header.type == PacketType.KERNEL_DISPATCH for packet in packets)
+
+    @property
+    def serves_runtime(self) -> bool:
+        """Whether one of ROCr's own copy or fill kernels is pending, fetched or not."""
+        with contextlib.suppress(BadAddress):  # The next turn reports it.
+            head = self._published(self._read_index)
+            if head and head.header.type == PacketType.KERNEL_DISPATCH:
+                address = DispatchPacket.from_buffer_copy(head.content).kernel_object
+                return self.process.kernels.at(address).belongs_to_rocr
+        return bool(self._signals) and self._last_was_rocr
 
     def advance(self, deadline: float) -> bool:
         progressed = super().advance(deadline)
@@ -71,8 +84,10 @@ class TimedAqlQueue(AqlQueue):
 
     def _complete(self, packet: Fetched, signal: int) -> None:
         now = self._last_end_ns = self._timeline.now
+        dispatch = packet.dispatch
+        self._last_was_rocr = bool(dispatch and dispatch.kernel.belongs_to_rocr)
         if signal:
-            if dispatch := packet.dispatch:
+            if dispatch:
                 self._stamp(signal, dispatch.start_ns, dispatch.end_ns)
             else:
                 self._stamp(signal, packet.start_ns, now)

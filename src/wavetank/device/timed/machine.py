@@ -33,7 +33,16 @@ class TimedMachine(Machine):
     @property
     def has_kernels(self) -> bool:
         """Whether a kernel has been submitted and has not ended."""
-        return any(isinstance(it, TimedAqlQueue) and it.has_kernels for it in self._queues)
+        return any(queue.has_kernels for queue in self._aql_queues)
+
+    @property
+    def serves_runtime(self) -> bool:
+        """Whether one of ROCr's own kernels has been submitted, and its signal is yet to come."""
+        return any(queue.serves_runtime for queue in self._aql_queues)
+
+    @property
+    def _aql_queues(self) -> list[TimedAqlQueue]:
+        return [queue for queue in self._queues if isinstance(queue, TimedAqlQueue)]
 
     def poll(self) -> bool:
         if self.turn(self.timeline.now):

@@ -19,11 +19,13 @@ from wavetank.driver.protocol import NEVER, AlarmSetting, Kind, SignalWait
 from wavetank.driver.session import Session
 from wavetank.driver.timed.holds import Alarm, Blocked, Hold, Polling, Submitting, Waiting
 from wavetank.driver.timed.repeatability import Repeatability
-from wavetank.driver.timed.threads import Threads
+from wavetank.driver.timed.threads import Threads, processor_time
 
 #: How long a thread that spins goes without a look, if nothing changes: while the GPUs work, and
 #: while it can only be waiting for another thread.
 _POLL_NS, _IDLE_POLL_NS = 20_000, 1_000_000
+#: Processor time after which a thread that has submitted one of ROCr's kernels must be spinning.
+_SPIN_NS = 2_000_000
 #: A thread that was cancelled in its sleep never takes its alarm back.
 _ALARM_GRACE_SECONDS = 1.0
 
@@ -36,6 +38,7 @@ class TimedPacer(Pacer):
         self._repeatability = Repeatability(machine.events)
         self._holds: list[Hold] = []
         self._changed = False
+        self._spinning_since_ns: int | None = None
         #: In real time: when the clock last moved, and when it will move though the GPUs are idle.
         self._moved, self._will_move = time.monotonic(), math.inf
         self._status.timed = 1
@@ -47,11 +50,11 @@ class TimedPacer(Pacer):
         self._status.driver_asleep = 1
         self._will_move = math.inf
         pids = [session.pid for session in sessions]
-        if not self._threads.are_asleep(pids):
-            acted = self._threads.have_overstayed(pids) and self._stop_waiting_for(pids)
-        else:
+        if self._runtime_spins(pids) or self._threads.are_asleep(pids):
             # A thread may have fallen asleep on a request that is yet to be read.
             acted = self._take_input(0) or self._act()
+        else:
+            acted = self._threads.have_overstayed(pids) and self._stop_waiting_for(pids)
         if acted:
             self._last_activity = time.monotonic()
         else:
@@ -108,6 +111,15 @@ class TimedPacer(Pacer):
 
     def _count_polls(self) -> int:
         return sum(isinstance(hold, Polling) for hold in self._holds)
+
+    def _runtime_spins(self, pids: Collection[int]) -> bool:
+        """ROCr waits for some of its own kernels in a loop that the shim cannot get into."""
+        if not self._gpus.serves_runtime:
+            self._spinning_since_ns = None
+            return False
+        used = processor_time(pids)
+        self._spinning_since_ns = self._spinning_since_ns or used
+        return used - self._spinning_since_ns > _SPIN_NS
 
     def _stop_waiting_for(self, pids: Collection[int]) -> bool:
         """A thread that stays awake may be spinning on something that only time can bring."""

@@ -29,13 +29,13 @@ class Threads:
         self._asleep_at_ns = None
 
     def are_asleep(self, pids: Collection[int]) -> bool:
-        used = _processor_time(pids)
+        used = processor_time(pids)
         if used == self._asleep_at_ns:
             return True
         awake = set(_awake_threads(pids))
         self.ignored &= awake
         # During the look at them one by one, a thread may wake another and fall asleep itself.
-        if awake == self.ignored and (awake or _processor_time(pids) == used):
+        if awake == self.ignored and (awake or processor_time(pids) == used):
             self._awake_since_ns = None
             self._asleep_at_ns = None if awake else used
             return True
@@ -46,7 +46,7 @@ class Threads:
     def have_overstayed(self, pids: Collection[int]) -> bool:
         """Says so once, when they have been awake for longer than our patience."""
         since = self._awake_since_ns
-        if since is None or _processor_time(pids) - since < self._patience_ns:
+        if since is None or processor_time(pids) - since < self._patience_ns:
             return False
         self._awake_since_ns = None
         return True
@@ -56,7 +56,7 @@ class Threads:
         self._patience_ns = max(self._patience_ns // 2, _LEAST_PATIENCE_NS)
 
 
-def _processor_time(pids: Collection[int]) -> int:
+def processor_time(pids: Collection[int]) -> int:
     total = 0
     for pid in pids:
         with contextlib.suppress(OSError):  # It has ended.
