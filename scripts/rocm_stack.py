@@ -182,6 +182,7 @@ def write_commands(folder: Path, root: Path, llvm: Path) -> None:
         "HIP_CLANG_PATH": llvm / "bin",
         "LLVM_PATH": llvm,
         "OCL_ICD_VENDORS": root / "etc/OpenCL/vendors",
+        "MIOPEN_DEBUG_GCN_ASM_KERNELS": 0,  # Debian leaves MIOpen's assembly kernels out.
     }
     exports = "".join(f"export {name}={value}\n" for name, value in variables.items())
     commands = folder / "bin"
