@@ -167,3 +167,20 @@ def test_a_wave_can_wait_for_the_clock(threads):
     ticks = np.zeros(1, np.uint32)
     run("gfx90a", body, ticks, threads=threads)
     assert 100_000 <= ticks[0] < 101_000
+
+
+def test_groups_that_start_together_all_load_before_one_has_taken_a_lock(threads):
+    """Semaphores in real programs read their limit from the live count as the kernel begins."""
+    groups = 16
+    body = f"""
+        {START}
+        global_load_dword v4, v1, s[4:5]
+        v_lshlrev_b32 v6, 2, s2
+        s_waitcnt 0
+        global_store_dword v6, v4, s[4:5] offset:4
+        global_atomic_swap v4, v1, v5, s[4:5] glc
+        s_waitcnt 0
+    """
+    words = np.full(1 + groups, 7, np.uint32)
+    run("gfx90a", body, words, groups=groups, threads=threads)
+    assert words.tolist() == [1] + [7] * groups

@@ -117,6 +117,7 @@ class GroupState(Structure):
         ("waves", c_uint32),
         ("live_waves", c_uint32),
         ("waves_at_barrier", c_uint32),
+        ("is_starting", c_uint32),
     )
 
 
@@ -163,6 +164,8 @@ class Dispatch(Structure):
         # Keeps what workers write out of the cache lines that they only read.
         ("gap", c_uint8 * 64),
         ("next_group", c_uint64),
+        # Of a launch whose groups all fit the GPU at once, those that have had a fair turn.
+        ("groups_under_way", c_uint64),
         # Guards the fields after it.
         ("lock", c_uint32),
         ("parked_count", c_uint64),
@@ -255,6 +258,8 @@ class WorkerState(Structure):
         ("faulted", c_uint32),
         # Set by a wave that waits for something outside itself.
         ("waiting", c_uint32),
+        # How many groups must be under way before a wave may take a lock.
+        ("awaited_groups", c_uint64),
         ("random", c_uint32),
         # Where an atomic beyond the LDS goes.
         ("nowhere", c_uint64),

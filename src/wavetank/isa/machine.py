@@ -179,6 +179,10 @@ class Wave(ABC):
         """Let other waves run, then go on at the next instruction, or at this one."""
 
     @abstractmethod
+    def let_groups_start(self) -> None:
+        """Put this instruction off while groups that the GPU starts with this one have not run."""
+
+    @abstractmethod
     def end(self) -> None: ...
 
     @abstractmethod

@@ -11,6 +11,7 @@ from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
     GLOBAL_SYNC_RESOURCES,
     NO_LANE,
+    Dispatch,
     Record,
     SpaceState,
     Status,
@@ -120,6 +121,12 @@ class HandlerWave(Wave):
         frame.worker.waiting = 1
         record = frame.record.address if retry else frame.next_record
         frame.leave(Status.READY, record, executed=int(not retry))
+
+    def let_groups_start(self) -> None:
+        worker = self._frame.worker
+        under_way = load_atomic(View(Dispatch, worker.dispatch).address_of("groups_under_way"), u64)
+        with when(under_way < worker.awaited_groups, likely=False):
+            self.wait(retry=True)
 
     def end(self) -> None:
         self.may_leave = True

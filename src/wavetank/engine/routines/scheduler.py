@@ -96,6 +96,7 @@ class _Groups:
             with when(self.has_claimed):
                 group = self._allocate()
                 start_group(self._worker, self._plan, group, self._next.get())
+                group.is_starting = (self._worker.awaited_groups != 0).to(u32)
                 self._next.set(self._next.get() + 1)
                 taken.set(group.address)
                 done.leave()
@@ -178,9 +179,20 @@ def _run_group(worker: View, group: View) -> None:
             rounds.leave()
 
 
+def _note_start(worker: View, group: View, spent: Value) -> None:
+    """After a turn that cost `spent`, the group is under way unless the turn was cut short."""
+    under_way = (group.live_waves == 0) | (worker.waiting != 0) | (spent >= _WAVE_SLICE)
+    with when((group.is_starting != 0) & under_way):
+        group.is_starting = 0
+        count = View(Dispatch, worker.dispatch).address_of("groups_under_way")
+        fetch_and_add(count, constant(1, u64))
+
+
 def _work(worker_address: Value) -> None:
     worker = View(WorkerState, worker_address)
-    stopped = View(Dispatch, worker.dispatch).address_of("stopped")
+    dispatch = View(Dispatch, worker.dispatch)
+    plan, stopped = dispatch.part("plan"), dispatch.address_of("stopped")
+    worker.awaited_groups = select(plan.group_count <= plan.resident_groups, plan.group_count, 0)
     groups = _Groups(worker)
     with loop() as turns:
         turns.leave_if(load_atomic(stopped, u32) != 0)
@@ -190,7 +202,9 @@ def _work(worker_address: Value) -> None:
             groups.claim()
         group = groups.take()
         turns.leave_if(group.address == 0)
+        budget = worker.budget
         _run_group(worker, group)
+        _note_start(worker, group, budget - worker.budget)
         with when(group.live_waves == 0, likely=True):
             worker.groups_finished += 1
             groups.release(group.address)

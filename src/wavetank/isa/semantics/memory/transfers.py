@@ -7,7 +7,7 @@ from wavetank.ir.types import u32
 from wavetank.ir.values import Value
 from wavetank.isa.machine import Access, Lanes, Space, Wave
 from wavetank.isa.operands import M0, Binder, Operand
-from wavetank.isa.semantics.memory.atomics import Atomic
+from wavetank.isa.semantics.memory.atomics import Atomic, swap, swap_if_equal
 
 #: Takes lanes and a size in bytes. Returns the accesses that cover those bytes, in order.
 Locate = Callable[[Lanes, int], Sequence[Access]]
@@ -131,6 +131,9 @@ def store(wave: Wave, where: Addressing, data: Data, source: Operand) -> None:
 def update(
     wave: Wave, where: Addressing, atomic: Atomic, destination: Operand | None, *sources: Operand
 ) -> None:
+    if destination is not None and atomic.function in (swap, swap_if_equal):
+        # On hardware a launch's first loads all come before any wave knows that it has a lock.
+        wave.let_groups_start()
     locate, type = where.begin(wave), atomic.type
     for lanes in wave.lanes(bulky=True):
         (access,) = locate(lanes, type.size)
