@@ -37,7 +37,8 @@ def _float_edges(format_):
     sign, infinity = 1 << format_.width - 1, format_.bits(math.inf)
     one, normal = format_.bits(1.0), format_.bits(format_.smallest_normal)
     quiet = infinity | normal >> 1
-    magnitudes = [normal - 1, normal, one - 1, one + 1, format_.bits(2.5), infinity - 1]
+    magnitudes = [normal - 1, normal, 2 * normal - 1, one - 1, one + 1, format_.bits(2.5)]
+    magnitudes.append(infinity - 1)
     return [
         *(0, sign, one, sign | one, infinity, sign | infinity, quiet, infinity | 1, 1),
         *(sign | 1, sign | quiet | 1, format_.bits(0.5), format_.bits(-1.5)),

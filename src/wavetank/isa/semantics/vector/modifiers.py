@@ -9,7 +9,7 @@ from wavetank.ir.values import Value, constant, select
 from wavetank.isa.machine import Access, Lanes, Space, Wave
 from wavetank.isa.mode import FloatMode
 from wavetank.isa.operands import LDS_DIRECT, M0, Operand, Place
-from wavetank.isa.semantics.floats import flush, is_infinite, is_nan, with_sign_of
+from wavetank.isa.semantics.floats import exponent_field, is_infinite, is_nan, with_sign_of
 
 #: The bit of M0 that makes register indexing apply to source 0; the others and the result follow.
 FIRST_INDEXING_BIT = 12
@@ -108,8 +108,10 @@ def multiply_output(x: Value, omod: int, mode: FloatMode) -> Value:
     """The output modifier, which works only where neither IEEE mode nor denormals are on."""
     if not omod or mode.ieee or not mode.flushes_results(x.type):
         return x
-    product = flush(x * _OUTPUT_FACTORS[omod])
-    return select(product == 0, 0.0, product)
+    factor = _OUTPUT_FACTORS[omod]
+    # A half that is denormal is flushed before it could round up. Every zero becomes +0.
+    vanishes = exponent_field(x) <= int(factor < 1)
+    return select(vanishes, 0.0, x * factor)
 
 
 def clamp_to_unit(x: Value, mode: FloatMode) -> Value:
