@@ -1,0 +1,39 @@
+"""Each resource that limits how many work-groups a compute unit holds."""
+
+import pytest
+
+from tests.support.timed import Loop
+
+SLEEP = "s_sleep 127"
+PASSES = 10
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "shape", "resident"),
+    [
+        ({"cu.waves_per_simd": 2}, {}, {}, 8),
+        ({"cu.vgprs_per_simd": 512}, {"next_free_vgpr": 168}, {}, 12),
+        ({"cu.sgprs_per_simd": 224}, {"next_free_sgpr": 102}, {"group_size": 128}, 4),
+        ({}, {}, {"lds": 12 << 10}, 5),
+        ({"cu.barriers": 3}, {}, {"group_size": 128}, 3),
+    ],
+    ids=["wave slots", "VGPRs", "SGPRs", "LDS", "barriers"],
+)
+def test_one_group_too_many_waits_for_a_second_round(settings, options, shape, resident):
+    loop = Loop(SLEEP, settings=settings | {"cu.count": 1}, **options)
+    one, full, over = (loop.run(PASSES, n, **shape).cycles for n in (1, resident, resident + 1))
+    round = PASSES * 127 * 64
+    assert abs(full - one) < round / 10
+    assert over - one == pytest.approx(round, rel=0.1)
+
+
+def test_groups_spread_over_the_compute_units_before_they_share_one():
+    loop = Loop(".rept 50\nv_add_f32 v1, v1, v2\n.endr")
+    one, four = (loop.cycles_for_each(groups=groups, group_size=256) for groups in (1, 4))
+    assert four == pytest.approx(one, abs=0.05)
+
+
+def test_short_groups_start_no_faster_than_the_dispatcher_goes():
+    loop = Loop("", settings={"dispatcher.group_cycles": 200})
+    _, few, many = (loop.run(1, groups).cycles for groups in (100, 100, 300))
+    assert many - few == pytest.approx(200 * 200, rel=0.005)

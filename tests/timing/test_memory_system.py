@@ -1,0 +1,103 @@
+"""The caches and DRAM, against cases worked out by hand."""
+
+import numpy as np
+import pytest
+
+from tests.support.timed import LOOP_CYCLES, Loop
+
+LINE = 64
+CHASE = "global_load_dword v1, v1, s[4:5]\ns_waitcnt vmcnt(0)"
+STREAM = "global_load_dwordx4 v[4:7], v1, s[4:5]\nv_add_u32 v1, 16384, v1\ns_waitcnt vmcnt(0)"
+#: The L1 takes a wave's dwords in four cycles, before its latency.
+L1_HIT = 4 + 100 + LOOP_CYCLES
+
+
+def chase(size, settings=None, body=CHASE, setup="v_mov_b32 v1, 0"):
+    """A loop that goes round `size` bytes line by line, which LRU misses always or never."""
+    loop = Loop(body, setup, settings)
+    starts = np.arange(0, size, LINE, dtype=np.uint32)
+    loop.memory.numpy()[starts // 4] = np.roll(starts, -1)
+    return loop
+
+
+@pytest.mark.parametrize(
+    ("size", "settings", "cycles"),
+    [
+        (2 << 10, {}, L1_HIT),
+        (32 << 10, {}, L1_HIT + 200),
+        (256 << 10, {"l3.size": "1MiB"}, L1_HIT + 200 + 300),
+        (256 << 10, {}, L1_HIT + 200 + 400),
+        (256 << 10, {"l3.size": "64KiB"}, L1_HIT + 200 + 300 + 400),
+    ],
+    ids=["L1", "L2", "L3", "DRAM", "DRAM behind L3"],
+)
+def test_a_pointer_chase_takes_the_latencies_down_to_its_level(size, settings, cycles):
+    laps = max(size // LINE, 256)
+    assert chase(size, settings).cycles_for_each(laps) == pytest.approx(cycles, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("integrated", "cycles"), [(False, L1_HIT + 200 + 900), (True, L1_HIT + 200)]
+)
+def test_the_hosts_memory_is_across_the_link_and_uncached_except_on_an_apu(integrated, cycles):
+    loop = chase(32 << 10, {"link.latency_ns": 900, "memory.integrated": integrated})
+    loop.move_to_host()
+    assert loop.cycles_for_each(512) == pytest.approx(cycles, rel=0.005)
+
+
+def test_a_saturated_link_gives_its_bandwidth():
+    loop = Loop(
+        STREAM, "v_lshlrev_b32 v1, 4, v0", {"link.bandwidth": 4, "memory.integrated": False}
+    )
+    loop.move_to_host()
+    assert loop.cycles_for_each(100, group_size=1024) == pytest.approx(16384 / 4, rel=0.005)
+
+
+def test_a_coherent_load_goes_past_the_l1():
+    loop = chase(2 << 10, body=CHASE.replace("s[4:5]", "s[4:5] glc"))
+    assert loop.cycles_for_each() == pytest.approx(L1_HIT + 200, abs=0.05)
+
+
+def test_a_scalar_chase_takes_the_scalar_caches_latency():
+    body = "s_load_dword s7, s[4:5], s7\ns_waitcnt lgkmcnt(0)"
+    loop = chase(2 << 10, {"scalar_cache.latency": 30}, body, "s_mov_b32 s7, 0")
+    assert loop.cycles_for_each() == pytest.approx(30 + LOOP_CYCLES, abs=0.05)
+
+
+def test_the_l2_lasts_from_kernel_to_kernel_and_the_l1_does_not():
+    loop, lines = chase(2 << 10), (2 << 10) // LINE
+    first, second = (loop.run(2 * lines).counters for _ in range(2))
+    assert first["l1_misses"] == second["l1_misses"] == second["l1_hits"] == lines
+    assert first["dram_read_bytes"] >= lines * LINE > second["dram_read_bytes"]
+
+
+@pytest.mark.parametrize(("stride", "lines"), [(0, 1), (4, 4), (8, 8), (64, 64), (256, 64)])
+def test_lanes_in_one_line_share_a_request(stride, lines):
+    loop = Loop("global_load_dword v2, v1, s[4:5]", f"v_mul_u32_u24 v1, {stride}, v0")
+    assert loop.run(3).counters["coalesced_requests"] == 3 * lines
+
+
+def test_a_saturated_channel_gives_its_bandwidth():
+    """One channel of 8 bytes a cycle, and 16 waves that each read a KiB in a pass."""
+    one_channel = {
+        "memory.channels": 1,
+        "memory.bus_bits": 64,
+        "memory.clock_mhz": 1000,
+        "memory.transfers_per_clock": 1,
+        "memory.read_efficiency": 100,
+    }
+    loop = Loop(STREAM, "v_lshlrev_b32 v1, 4, v0", one_channel)
+    assert loop.cycles_for_each(100, group_size=1024) == pytest.approx(16384 / 8, rel=0.005)
+
+
+def test_written_lines_reach_dram_when_they_are_evicted():
+    body = "global_store_dword v1, v0, s[4:5]\nv_add_u32 v1, 256, v1"
+    loop = Loop(body, "v_lshlrev_b32 v1, 2, v0")
+    loop.run(1024)
+    assert loop.run(1024).counters["dram_write_bytes"] == pytest.approx(256 << 10, rel=0.005)
+
+
+def test_atomics_on_one_address_take_turns():
+    body = "global_atomic_add v1, v0, s[4:5]"
+    loop = Loop(body, "v_mov_b32 v1, 0", {"l2.atomic_cycles": 10})
+    assert loop.cycles_for_each(50, groups=4) == pytest.approx(4 * 64 * 10, rel=0.005)
