@@ -31,7 +31,8 @@ lint: .venv/installed-dev ## check style, types and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: rocm .venv/installed ## time kernels beside the same work in C
+bench: rocm test-tools .venv/installed ## time kernels beside the same work in C
+	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/python -m bench $(ARGS)
 
 test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host

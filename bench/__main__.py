@@ -4,15 +4,16 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import overheads, throughput
+from bench import overheads, throughput, timing
 
-_OVERHEADS: dict[str, Callable[[str], None]] = {
+_REPORTS: dict[str, Callable[[str], None]] = {
     "start-up": overheads.report_start_up,
     "launches": overheads.report_launches,
     "waiting": overheads.report_waiting,
     "idle": overheads.report_idle,
+    "timing": timing.report,
 }
-_PARTS = ("kernels", *throughput.KERNELS, *_OVERHEADS)
+_PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -39,7 +40,7 @@ def main() -> None:
     if kernels := [name for name in throughput.KERNELS if name in parts or "kernels" in parts]:
         print("\nKernels")
         throughput.report(arguments.target, kernels, arguments.threads, arguments.rounds)
-    for name, report in _OVERHEADS.items():
+    for name, report in _REPORTS.items():
         if name in parts:
             print(f"\n{name.capitalize()}")
             report(arguments.target)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.report import Goal, figure
+from bench.report import Goal, figure, print_row
 from tests.support import hip
+from tests.support.stacks import Stack
 
 KERNELS = ("stream", "gemm", "stencil", "reduction", "mandelbrot", "gather", "histogram")
 
@@ -32,6 +33,10 @@ class Timing:
 def build(target: str) -> Path:
     flags = ("-O3", "-march=native", "-c")
     host = hip.build("gcc", *flags, _FOLDER / "host_kernels.c", name="host_kernels.o")
+    if target == "gfx942":
+        return Stack(target).compile(
+            _FOLDER / "kernels.hip", [target], "-O3", "-x", "none", str(host)
+        )
     device = hip.compile_hip(
         _FOLDER / "kernels.hip", targets=[target], flags=["-O3", "-c"], name="kernels.o"
     )
@@ -53,7 +58,7 @@ def report(target: str, kernels: Sequence[str], threads: int, rounds: int) -> No
     columns = ["C, ms", "1 thread, ms", "times C", "M wave instr./s"]
     if threads > 1:
         columns += [f"{threads} threads, ms", "speed-up"]
-    _print_row("kernel", columns)
+    print_row("kernel", columns)
     ratios, rates, speedups = [], [], []
     for kernel in kernels:
         single = measure(target, kernel, 1, rounds)
@@ -64,7 +69,7 @@ def report(target: str, kernels: Sequence[str], threads: int, rounds: int) -> No
             several = measure(target, kernel, threads, rounds)
             speedups.append(single.gpu_seconds / several.gpu_seconds)
             cells += [1e3 * several.gpu_seconds, speedups[-1]]
-        _print_row(kernel, [f"{cell:.2f}" for cell in cells])
+        print_row(kernel, [f"{cell:.2f}" for cell in cells])
     print("\nGeometric means")
     mean = statistics.geometric_mean
     figure("one thread against C", mean(ratios), "x", Goal.at_most(25))
@@ -72,7 +77,3 @@ def report(target: str, kernels: Sequence[str], threads: int, rounds: int) -> No
     if speedups:
         goal = Goal.at_least(1.6) if threads == 2 else None
         figure(f"{threads} threads against one", mean(speedups), "x", goal)
-
-
-def _print_row(name: str, cells: Sequence[str]) -> None:
-    print(f"  {name:<10}" + "".join(f"{cell:>17}" for cell in cells), flush=True)

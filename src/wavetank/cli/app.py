@@ -1,5 +1,6 @@
 """The commands under one name, and how their errors become exit statuses."""
 
+import gc
 import io
 import sys
 import traceback
@@ -8,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from wavetank.cli.doctor import doctor
+from wavetank.cli.gem5.command import gem5
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
 from wavetank.cli.run import run
@@ -15,6 +17,8 @@ from wavetank.errors import UsageError, WavetankError
 
 USAGE_STATUS = 2
 FAILURE_STATUS = 125
+# With Python's own 700, a tenth of start-up goes to searching modules for garbage.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     add_completion=False,
@@ -25,6 +29,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
+app.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})(
+    gem5
+)
 app.command()(inspect)
 app.command()(gpus)
 app.command()(doctor)
@@ -65,6 +72,7 @@ def _fail(message: object, status: int) -> NoReturn:
 
 def main() -> None:
     """Run the command line and exit."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
