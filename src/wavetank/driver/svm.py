@@ -22,6 +22,7 @@ from wavetank.driver.kfd_abi import SvmType
 from wavetank.driver.memory import Block, SharedFile
 from wavetank.driver.page_tables import PageTables
 from wavetank.driver.protocol import Extent
+from wavetank.engine import address_space
 from wavetank.engine.address_space import LocalMemory
 
 _ACCESS_TYPES = (SvmType.ACCESS, SvmType.ACCESS_IN_PLACE, SvmType.NO_ACCESS)
@@ -129,6 +130,7 @@ class SharedRanges:
     def _check(self, address: int, size: int, attributes: Sequence[kfd.SvmAttribute]) -> None:
         require(size and not (address | size) % linux.PAGE_SIZE)
         require(self._host.has(address, size), errno.EFAULT)
+        require(not self._is_device_memory(address), errno.EFAULT)
         for attribute in attributes:
             require(attribute.type <= max(SvmType))
             if attribute.type in _ACCESS_TYPES:
@@ -199,9 +201,16 @@ class SharedRanges:
         return parts
 
     def _new_range(self, start: int, end: int) -> _Range:
-        mappings = (space.find(start) for space in self._tables.spaces)
-        local = any(mapping and isinstance(mapping.backing, LocalMemory) for mapping in mappings)
+        local = any(isinstance(found.backing, LocalMemory) for found in self._mappings_at(start))
         return _Range(start, end, in_allocation=local)
+
+    def _is_device_memory(self, address: int) -> bool:
+        """Managed memory may have its home on a GPU too, but it lies in a range."""
+        first, last = self._bounds(address, address + 1)
+        return first == last and any(found.home is not None for found in self._mappings_at(address))
+
+    def _mappings_at(self, address: int) -> list[address_space.Mapping]:
+        return [found for space in self._tables.spaces if (found := space.find(address))]
 
 
 def _common(values: Sequence[int], otherwise: int) -> int:

@@ -298,6 +298,8 @@ CASE(managed_memory_takes_advice_prefetches_and_memset) {
 
 CASE(device_memory_has_no_range_attributes) {
     DeviceArray<int> device(COUNT);
+    EXPECT_STATUS(hipMemAdvise(device.data, device.bytes, hipMemAdviseSetReadMostly, 0),
+                  hipErrorInvalidValue);
     int value;
     EXPECT_STATUS(hipMemRangeGetAttribute(&value, sizeof value, hipMemRangeAttributeReadMostly,
                                           device.data, device.bytes),
