@@ -15,6 +15,8 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m tests.random_programs",
         description="Compare the GPU with the host on random HIP programs, at -O0 and -O3.",
+        epilog="Such programs also find bugs in compilers. Before you blame wavetank for a "
+        "difference, repeat its seed alone with --first and --count, and read the GPU's code.",
     )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=300, help="how many programs")

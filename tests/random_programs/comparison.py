@@ -15,14 +15,23 @@ _SANITISER = ("-Xarch_host", "-fsanitize=undefined", "-Xarch_host", "-fsanitize-
 def differences(seeds: Sequence[int], level: str, targets: Sequence[str]) -> Iterator[str]:
     """Describe each of the seeds' programs that does not give the host's result on a target."""
     source = hip.source_file("random.hip", source_text(seeds))
-    flags = [level, *_FLAGS, *(_SANITISER if level == "-O0" else ())]
-    program = hip.compile_hip(source, targets=targets, flags=flags)
+    program = hip.compile_hip(source, targets=targets, flags=_flags(level))
     for target in targets:
         result = hip.run(program, gpu=target, status=None)
         lines = result.stdout.splitlines()
         place = f"{source} at {level} on {target}"
         for seed, line in zip(seeds, lines, strict=False):
-            if line != f"seed {seed}, wrong work-items:":
+            if line != f"seed {seed} agrees":
                 yield f"{place}: {line}"
         if result.returncode != 0 or len(lines) != len(seeds):
             yield f"{place}: status {result.returncode} after {len(lines)} seeds\n{result.stderr}"
+
+
+def _flags(level: str) -> list[str]:
+    flags = [level, *_FLAGS]
+    if level == "-O0":
+        flags += _SANITISER
+        # This version's fast register allocator reloads VGPRs before it has restored EXEC.
+        if "clang version 17." in hip.version("hipcc"):
+            flags += ["-mllvm", "-optimize-regalloc"]
+    return flags

@@ -26,7 +26,7 @@ _FLOAT_PATTERNS = (
     *_HALF_PATTERNS * 2,
     *(f"{name}({{}})" for name in ("fabs", "floor", "ceil", "trunc", "rint", "nearest")),
     *(f"{name}({{}}, {{}})" for name in ("minimum", "maximum", "with_sign")),
-    *("{} / {}", "fma({}, {}, {})") * 2,
+    *("{} / {}", "std::fma({}, {}, {})") * 2,
 )
 _PATTERNS = {
     **dict.fromkeys(INTEGERS, _INTEGER_PATTERNS),

@@ -3,6 +3,7 @@
 
 #include <hip/hip_runtime.h>
 
+#include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -35,9 +36,6 @@ using Wrapping = std::conditional_t<sizeof(T) == 8, u64, u32>;
 GENERIC T add(T a, T b) { return Wrapping<T>(a) + Wrapping<T>(b); }
 GENERIC T subtract(T a, T b) { return Wrapping<T>(a) - Wrapping<T>(b); }
 GENERIC T multiply(T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); }
-GENERIC T multiply_high(T a, T b) { return __uint128_t(a) * __uint128_t(b) >> WIDTH<T>; }
-GENERIC T quotient(T a, T b) { return b == 0 || b == T(-1) ? a : a / b; }
-GENERIC T modulo(T a, T b) { return b == 0 || b == T(-1) ? a : a % b; }
 GENERIC T shift_left(T a, T b) { return Wrapping<T>(a) << (b & (WIDTH<T> - 1)); }
 GENERIC T shift_right(T a, T b) { return a >> (b & (WIDTH<T> - 1)); }
 GENERIC T smaller(T a, T b) { return a < b ? a : b; }
@@ -48,6 +46,14 @@ GENERIC T leading_zeros(T a) { return a ? __builtin_clzll(std::make_unsigned_t<T
 GENERIC T trailing_zeros(T a) { return a ? __builtin_ctzll(a) : -1; }
 GENERIC T reverse_bits(T a) { return __builtin_bitreverse64(a) >> (64 - WIDTH<T>); }
 GENERIC T reverse_bytes(T a) { return __builtin_bswap64(a) >> (64 - WIDTH<T>); }
+
+// clang narrows unsigned divisions and wide products on the GPU, wrongly, if their operands are
+// sign-extended. So those operands lose their top bit.
+GENERIC T trimmed(T a) { return std::is_signed_v<T> ? a : a & (Wrapping<T>(-1) >> 1); }
+GENERIC bool can_divide_by(T b) { return trimmed(b) != 0 && b != T(-1); }
+GENERIC T quotient(T a, T b) { return can_divide_by(b) ? trimmed(a) / trimmed(b) : a; }
+GENERIC T modulo(T a, T b) { return can_divide_by(b) ? trimmed(a) % trimmed(b) : a; }
+GENERIC T multiply_high(T a, T b) { return __uint128_t(trimmed(a)) * trimmed(b) >> WIDTH<T>; }
 
 GENERIC T rotate(T a, T b) {
     using Unsigned = std::make_unsigned_t<T>;
@@ -71,6 +77,7 @@ GENERIC T nearest(T a) { return round(a) + T(0); }
 GENERIC T with_sign(T a, T b) { return b == b ? copysign(a, b) : a; }
 
 GENERIC u64 bits_of(T value) {
+    if constexpr (std::is_integral_v<T>) return value;
     u64 bits = 0;
     __builtin_memcpy(&bits, &value, sizeof value);
     return value == value ? bits : 1;
@@ -145,10 +152,12 @@ void compare(unsigned seed) {
     check(hipFree(device_tables));
     check(hipFree(device_digests));
 
-    std::printf("seed %u, wrong work-items:", seed);
-    for (u32 item = 0; item < ITEMS; item++) {
-        if (digests[item] != program(tables, item)) std::printf(" %u", item);
+    u32 item = 0;
+    while (item < ITEMS && digests[item] == program(tables, item)) item++;
+    if (item == ITEMS) {
+        std::printf("seed %u agrees\n", seed);
+    } else {
+        std::printf("seed %u differs, first in work-item %u\n", seed, item);
     }
-    std::puts("");
     std::fflush(stdout);
 }

@@ -25,4 +25,4 @@ def test_a_difference_is_reported(monkeypatch):
     spoilt = source_text([0]).replace(honest, f"{honest[:-1]} + (item == 77);")
     monkeypatch.setattr(comparison, "source_text", lambda seeds: spoilt)
     (difference,) = comparison.differences([0], "-O3", ["gfx90a"])
-    assert difference.endswith("seed 0, wrong work-items: 77")
+    assert difference.endswith("seed 0 differs, first in work-item 77")

@@ -52,6 +52,11 @@ def build(compiler: str, *arguments: Argument, name: str = "") -> Path:
     return output
 
 
+@functools.cache
+def version(compiler: str) -> str:
+    return _call(compiler, "--version")
+
+
 def source_file(name: str, text: str) -> Path:
     """Store generated source text where `build` can read it."""
     folder = _CACHE / hashlib.sha256(text.encode()).hexdigest()[:24]
@@ -93,7 +98,7 @@ def run(
 
 
 def _fingerprint(compiler: str, arguments: Sequence[Argument]) -> str:
-    digest = hashlib.sha256(_version(compiler).encode())
+    digest = hashlib.sha256(version(compiler).encode())
     for argument in arguments:
         parts = _contents(argument) if isinstance(argument, Path) else [argument.encode()]
         for part in parts:
@@ -108,11 +113,6 @@ def _contents(path: Path) -> Iterator[bytes]:
     yield content
     for header in _LOCAL_INCLUDE.findall(content.decode(errors="replace")):
         yield from _contents(path.parent / header)
-
-
-@functools.cache
-def _version(compiler: str) -> str:
-    return _call(compiler, "--version")
 
 
 def _call(*command: Argument) -> str:
