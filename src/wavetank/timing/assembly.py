@@ -58,7 +58,9 @@ def _settings(gpu: GpuConfig) -> Settings:
     for kind, unit in _UNITS.items():
         settings.units[kind] = unit
     for kind in ALU_KINDS:
-        settings.costs[kind] = getattr(gpu.alu, f"{kind.name.lower()}_cycles")
+        own = getattr(gpu.alu, f"{kind.name.lower()}_cycles")
+        settings.costs[kind] = max(own, gpu.cu.issue_cycles)
+    settings.costs[Kind.SCALAR] = gpu.cu.issue_cycles
     for kind in MATRIX_KINDS:
         settings.costs[kind] = getattr(gpu.matrix, f"{kind.name.lower().partition('_')[2]}_rate")
     _set_rates(settings, gpu)

@@ -11,7 +11,7 @@ from wavetank.engine.state import CYCLES_PER_INSTRUCTION, Record, Status, WaveSt
 from wavetank.ir.control import THREADED, call, give, loop, when
 from wavetank.ir.memory import Variable, View, load
 from wavetank.ir.operations import count_ones, maximum
-from wavetank.ir.types import boolean, i64, pointer, u8, u32, u64
+from wavetank.ir.types import boolean, i64, pointer, u8, u16, u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.isa.operands import EXEC
 from wavetank.isa.targets import WAVE_SIZE
@@ -36,11 +36,14 @@ from wavetank.timing.state import (
     ComputeUnit,
     Model,
     TimedWave,
+    Unit,
 )
 
 #: The model, the compute unit, the wave and the cycle.
 PARAMETERS = (pointer, pointer, pointer, u64)
 
+#: In cycles.
+_LONGEST_RUN = 32
 _ACCESSING = tuple(kind for kind in Kind if Kind.SCALAR_LOAD <= kind <= Kind.LDS)
 
 
@@ -69,7 +72,7 @@ class _Feed:
                 (wave.entry_count == RING_ENTRIES) | (wave.request_count >= RING_REQUESTS)
             )
         worker.instructions += state.instructions - before
-        self._model.budget -= wave.entry_count.to(u64).signed
+        self._model.budget -= (state.instructions - before + 1).signed
         give(constant(0, u32))
 
     def _set_clock(self) -> None:
@@ -131,7 +134,19 @@ class _Feed:
         if (count := self._policies.counter) is not None:
             facts = (fact.to(u32) for fact in (kind, lanes, entry.requests, conflicts.get()))
             add(counters, "custom", count(Instruction(*facts)))
+        self._join_run(entry)
         return (status != Status.READY) | (self._worker.waiting != 0) | awaits_code
+
+    def _join_run(self, entry: View) -> None:
+        """Arithmetic for one unit is timed in short runs, which saves arbitrating each time."""
+        wave, settings = self._wave, self._model.part("settings")
+        before = wave.part("entries", maximum(wave.entry_count.to(u64), 2) - 2)
+        unit, other = (settings.element("units", each.kind.to(u64)) for each in (entry, before))
+        cycles = before.cycles + entry.cycles
+        joins = (unit == other) & ((unit == Unit.VECTOR) | (unit == Unit.SCALAR))
+        joins &= (wave.entry_count > 1) & (entry.traits == 0) & (cycles <= _LONGEST_RUN)
+        before.cycles = select(joins, cycles, before.cycles)
+        wave.entry_count -= joins.to(u16)
 
     def _fetch(self, record: View) -> Value:
         """Return whether the instruction's line has yet to arrive."""

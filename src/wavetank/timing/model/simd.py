@@ -110,7 +110,7 @@ class _Issue:
         matrix_free = maximum(simd.element("unit_free", Unit.MATRIX), self._now + cycles)
         simd.set_element("unit_free", Unit.MATRIX, matrix_free)
         add(self._counters, "valu_busy_cycles", cycles)
-        self._progress.spend(maximum(cycles, self._settings.cu_issue_cycles))
+        self._progress.spend(cycles)
 
     def _matrix(self, entry: View) -> None:
         self._take_slot(Unit.VECTOR)
@@ -118,7 +118,8 @@ class _Issue:
         add(self._counters, "matrix_busy_cycles", entry.cycles)
 
     def _scalar(self, entry: View) -> None:
-        self._take_slot(Unit.SCALAR, Unit.SCALAR_MEMORY)
+        self._occupy(entry.cycles.to(u64), Unit.SCALAR, Unit.SCALAR_MEMORY)
+        self._progress.spend(entry.cycles)
 
     def _message(self, entry: View) -> None:
         self._take_slot()
