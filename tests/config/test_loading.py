@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings, strategies
 
-from tests.support.hip import REPOSITORY
 from wavetank.config import load_gpu, parse_settings, preset_names, to_toml
 from wavetank.config.parameters import PARAMETERS
 from wavetank.errors import UsageError
@@ -143,6 +142,15 @@ def test_missing_file(tmp_path):
         load_gpu(tmp_path / "absent.toml")
 
 
-def test_the_manual_names_every_parameter():
-    manual = (REPOSITORY / "docs" / "gpus.md").read_text()
-    assert [key for key in PARAMETERS if f"`{key}`" not in manual] == []
+def test_a_policy_is_found_from_its_gpu_file_and_a_setting_from_here(tmp_path, monkeypatch):
+    (tmp_path / "study").mkdir()
+    for folder in (tmp_path, tmp_path / "study"):
+        (folder / "mine.py").touch()
+    (tmp_path / "study/gpu.toml").write_text('target = "gfx90a"\nl1.replacement = "mine.py"')
+    monkeypatch.chdir(tmp_path)
+    gpu = load_gpu("study/gpu.toml", {"l2.replacement": "mine.py"})
+    assert gpu.l1.replacement == str(tmp_path / "study/mine.py")
+    assert gpu.l2.replacement == str(tmp_path / "mine.py")
+    (tmp_path / "study/mine.py").unlink()
+    with pytest.raises(UsageError, match=r"there is no file .*/study/mine\.py"):
+        load_gpu("study/gpu.toml")

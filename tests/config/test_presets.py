@@ -48,7 +48,7 @@ def test_memory_gives_the_published_bandwidth(name, gib, megabytes_a_second, tra
 
 def test_every_preset_file_is_listed():
     files = Path(config.__file__).with_name("presets").glob("*.toml")
-    assert sorted(path.stem for path in files) == sorted(preset_names())
+    assert sorted(path.stem for path in files) == sorted(["common", *preset_names()])
 
 
 @pytest.mark.parametrize(

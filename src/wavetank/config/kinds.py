@@ -154,6 +154,8 @@ class Policy:
 
     words: tuple[str, ...]
     unit: str = ""
+    #: Where a relative path starts.
+    folder: str = os.curdir
 
     def read(self, given: object) -> str:
         text = str(given).strip()
@@ -162,9 +164,10 @@ class Policy:
         if not text.endswith(".py") or _CONTROL_CHARACTER.search(text):
             listed, meant = ", ".join(self.words), nearest(text, self.words)
             raise ValueError(f"it must be {listed} or a .py file; did you mean {meant}?")
-        if not os.path.isfile(text):
-            raise ValueError("there is no such file")
-        return os.path.abspath(text)
+        path = os.path.abspath(os.path.join(self.folder, os.path.expanduser(text)))
+        if not os.path.isfile(path):
+            raise ValueError(f"there is no file {path}")
+        return path
 
     def write(self, value: Value) -> str:
         return json.dumps(value, ensure_ascii=False)

@@ -5,9 +5,10 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from wavetank.config.kinds import MiB, Value
+from wavetank.config.kinds import MiB, Policy, Value
 from wavetank.config.parameters import PARAMETERS, PRESET_OF_TARGET, GpuConfig, build_gpu
 from wavetank.config.spelling import nearest
 from wavetank.errors import UsageError
@@ -76,7 +77,7 @@ def _user_file(path: Path) -> dict[str, Value]:
 
 def _read_file(path: Path) -> dict[str, Value]:
     try:
-        return _checked(_parsed(_read_text(path)))
+        return _checked(_parsed(_read_text(path)), str(path.parent))
     except OSError as error:
         raise UsageError(f"cannot read the GPU file {path}: {error.strerror}") from None
     except UnicodeError:
@@ -113,15 +114,19 @@ def _checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:
     return values
 
 
-def _checked(tables: Mapping[str, object]) -> dict[str, Value]:
+def _checked(tables: Mapping[str, object], folder: str = os.curdir) -> dict[str, Value]:
+    """A policy's file is looked for from `folder`."""
     values: dict[str, Value] = {}
     for key, given in _flattened(tables):
         if key not in PARAMETERS:
             raise UsageError(f"unknown parameter {key!r}; did you mean {_nearest_key(key)}?")
         if key in values:
             raise UsageError(f"{key} is given twice")
+        kind = PARAMETERS[key].kind
+        if isinstance(kind, Policy):
+            kind = replace(kind, folder=folder)
         try:
-            values[key] = PARAMETERS[key].kind.read(given)
+            values[key] = kind.read(given)
         except ValueError as error:
             raise UsageError(f"{key} cannot be {given!r}: {error}") from None
     return values
