@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.device import UNMAPPED, Aql, dispatch
 from wavetank.config import load_gpu
+from wavetank.device.events import EventStream
 from wavetank.errors import WavetankError
 from wavetank.results.folder import ResultsFolder
 
@@ -44,6 +45,7 @@ def test_a_finished_run(tmp_path, host, binary):
         ("0", "4321", "count(unsigned int*, int)", "functional", "finished", "2", "64")
     ]
     assert rows(path, "wave_instructions", "cycles", "duration_ns") == [(str(4 * 6), "", "")]
+    assert rows(path, "occupancy_limiter", "valu_instructions", "l2_hits") == [("", "", "")]
     assert float(rows(path, "host_seconds")[0][0]) > 0
     assert load_gpu(path / "config.toml") == CONFIG
     run = description(path)
@@ -64,12 +66,13 @@ def test_what_a_killed_run_would_leave(tmp_path, host, binary):
 
 
 def test_earlier_results_are_replaced_and_other_files_kept(tmp_path):
-    for name in ("notes.txt", "run.json", "config.toml"):
+    for name in ("notes.txt", "run.json", "config.toml", "stats.txt"):
         (tmp_path / name).write_text("earlier")
     (tmp_path / "kernels.csv").symlink_to("notes.txt")
-    with folder(tmp_path):
-        pass
+    with folder(tmp_path) as results:
+        results.listen(EventStream())
     assert (tmp_path / "notes.txt").read_text() == "earlier"
+    assert not (tmp_path / "stats.txt").exists()
     assert (rows(tmp_path, "name"), description(tmp_path)["kernels"]) == ([], 0)
 
 

@@ -1,7 +1,6 @@
 """`wavetank run`: a program on the simulated GPU."""
 
-import sys
-from contextlib import ExitStack, closing
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +57,7 @@ def run(
         typer.Option(
             "-d",
             metavar="DIR",
-            help="Write run.json, config.toml and kernels.csv to this folder. "
+            help="Write run.json, config.toml, kernels.csv and stats.txt to this folder. "
             f"[default: {DEFAULT_RESULTS} in timing mode, else none]",
         ),
     ] = None,
@@ -75,9 +74,9 @@ def run(
       wavetank run --gpu-count 2 -- ctest -j4
     """
     from wavetank.binary.choice import choose_gpu
+    from wavetank.cli.reporting import run_and_report
     from wavetank.config import parse_settings
     from wavetank.driver.program import exit_as, find_program
-    from wavetank.driver.run import run_program
 
     changes = parse_settings(settings or [])
     path = find_program(command[0])
@@ -85,18 +84,11 @@ def run(
     if directory is None and mode is Mode.TIMING:
         directory = DEFAULT_RESULTS
     simulation = Simulation(mode, host_clock, threads)
-    with ExitStack() as stack:
-        listeners = []
-        if directory is not None:
-            from wavetank.results.folder import ResultsFolder
+    results = None
+    if directory is not None:
+        from wavetank.results.folder import ResultsFolder
 
-            folder = ResultsFolder(directory, command=command, config=config, mode=mode)
-            listeners.append(stack.enter_context(folder).listen)
-        if sys.stderr and sys.stderr.isatty():
-            from wavetank.results.progress import Progress
-
-            listeners.append(stack.enter_context(closing(Progress(sys.stderr))).listen)
-        status = run_program(path, command, [config] * gpu_count, simulation, listeners)
-        if directory is not None and status >= 0:
-            folder.finish(status)
+        results = ResultsFolder(directory, command=command, config=config, mode=mode)
+    with results or nullcontext():
+        status = run_and_report(path, command, [config] * gpu_count, simulation, results)
     exit_as(status)

@@ -1,5 +1,7 @@
 """The results folder of `-d DIR`."""
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os
@@ -9,25 +11,41 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from wavetank.config import GpuConfig, to_toml
 from wavetank.device.events import EventStream, KernelEnded, QueueFailed, Unrepeatable
 from wavetank.errors import WavetankError
-from wavetank.results.kernel_table import KernelTable
+from wavetank.results.stats_style import StatsStyle
+
+if TYPE_CHECKING:
+    from wavetank.results.kernel_table import KernelTable
+    from wavetank.results.stats_file import StatsFile
 
 FORMAT_VERSION = 1
 
-_RUN, _CONFIG, _KERNELS = "run.json", "config.toml", "kernels.csv"
+FIXED_NAMES = _RUN, _CONFIG, _KERNELS = "run.json", "config.toml", "kernels.csv"
+_PLAIN_STATS = StatsStyle()
 
 
 class ResultsFolder:
     """Holds a folder for one run. `run.json` says that it finished only after `finish`."""
 
-    def __init__(self, path: Path, *, command: Sequence[str], config: GpuConfig, mode: str) -> None:
-        self._path = path
+    def __init__(
+        self,
+        path: Path,
+        *,
+        command: Sequence[str],
+        config: GpuConfig,
+        mode: str,
+        stats: StatsStyle = _PLAIN_STATS,
+    ) -> None:
+        self.path = path
         self._config = config
         self._mode = mode
+        self._stats_style = stats
+        self._table: KernelTable | None = None
+        self._stats: StatsFile | None = None
         self._began = time.monotonic()
         self._exit_status: int | None = None
         self._faults: list[str] = []
@@ -45,30 +63,41 @@ class ResultsFolder:
 
     def __enter__(self) -> Self:
         with self._writing(), ExitStack() as held:
-            self._path.mkdir(parents=True, exist_ok=True)
-            held.enter_context(_locked(self._path))
+            self.path.mkdir(parents=True, exist_ok=True)
+            held.enter_context(_locked(self.path))
             # First, so that the earlier run never vouches for this one's files.
             self._write_run(finished=False)
             self._replace(_CONFIG, to_toml(self._config))
-            (self._path / _KERNELS).unlink(missing_ok=True)
-            self._table = KernelTable(self._path / _KERNELS, self._mode)
+            for name in (_KERNELS, self._stats_style.file):
+                (self.path / name).unlink(missing_ok=True)
             self._held = held.pop_all()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         with self._writing(), self._held:
-            self._table.close()
-            if text := self._table.sorted_text():
-                self._replace(_KERNELS, text)
+            if self._table:
+                self._table.close()
+                if text := self._table.sorted_text():
+                    self._replace(_KERNELS, text)
+            if self._stats:
+                self._stats.close()
             self._write_run(
                 finished=kind is None and self._exit_status is not None,
                 exit_status=self._exit_status,
-                kernels=self._table.rows,
+                kernels=self._table.rows if self._table else 0,
                 faults=self._faults,
                 host_seconds=round(time.monotonic() - self._began, 3),
             )
 
     def listen(self, events: EventStream) -> None:
+        from wavetank.results.kernel_table import KernelTable
+        from wavetank.results.stats_file import StatsFile
+
+        config, style = self._config, self._stats_style
+        with self._writing():
+            self._table = KernelTable(self.path / _KERNELS, config, self._mode)
+            if self._mode == "timing":
+                self._stats = StatsFile(self.path / style.file, config, style)
         events.subscribe(KernelEnded, self._kernel_ended)
         events.subscribe(QueueFailed, lambda event: self._faults.append(event.failure.report))
         events.subscribe(Unrepeatable, lambda event: self._description.update(repeatable=False))
@@ -78,9 +107,12 @@ class ResultsFolder:
         self._exit_status = exit_status
 
     def _kernel_ended(self, event: KernelEnded) -> None:
-        if event.dispatch.number is not None:
+        dispatch = event.dispatch
+        if self._table and dispatch.number is not None:
             try:
-                self._table.add(event.dispatch)
+                self._table.add(dispatch)
+                if self._stats and dispatch.timing:
+                    self._stats.add(dispatch.origin.gpu, dispatch.timing)
             except OSError as error:
                 raise self._cannot_write(error) from None
 
@@ -89,10 +121,10 @@ class ResultsFolder:
 
     def _replace(self, name: str, text: str) -> None:
         """A reader finds the old file or the new one, never a part."""
-        unfinished = self._path / f".{name}.unfinished"
+        unfinished = self.path / f".{name}.unfinished"
         try:
             unfinished.write_text(text, encoding="utf-8")
-            unfinished.replace(self._path / name)
+            unfinished.replace(self.path / name)
         finally:
             unfinished.unlink(missing_ok=True)
 
@@ -105,7 +137,7 @@ class ResultsFolder:
 
     def _cannot_write(self, error: OSError) -> WavetankError:
         reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        return WavetankError(f"cannot write results to {self._path}: {reason}")
+        return WavetankError(f"cannot write results to {self.path}: {reason}")
 
 
 @contextmanager

@@ -7,6 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wavetank.config import GpuConfig
+from wavetank.results.timing_columns import columns_of
+from wavetank.results.totals import Totals
+from wavetank.timing.counters import KernelTiming
+
 if TYPE_CHECKING:
     from wavetank.device.dispatcher import Dispatch
 
@@ -32,14 +37,15 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 class KernelTable:
     """Each row is one write to the file, so a run that is killed keeps whole rows."""
 
-    def __init__(self, path: Path, mode: str) -> None:
+    def __init__(self, path: Path, gpu: GpuConfig, mode: str) -> None:
         self.rows = 0
         self._path = path
         self._mode = mode
+        self._timing_columns = columns_of(gpu, taken=_COLUMNS)
         self._in_order = True
         self._file = path.open("x", encoding="utf-8", newline="", buffering=1)
         self._writer = csv.writer(self._file, lineterminator="\n")
-        self._writer.writerow(_COLUMNS)
+        self._writer.writerow((*_COLUMNS, *(column.name for column in self._timing_columns)))
 
     def add(self, dispatch: Dispatch) -> None:
         self._writer.writerow(self._row(dispatch))
@@ -59,15 +65,15 @@ class KernelTable:
 
     def _row(self, dispatch: Dispatch) -> Iterable[object]:
         execution, name = dispatch.execution, dispatch.kernel.name
-        launch = execution.launch
+        launch, timing = execution.launch, dispatch.timing
         return (
             dispatch.number,
             dispatch.origin.process.id,
             f"'{name}" if name.startswith(_FORMULA_STARTS) else name,
             self._mode,
             execution.wave_instructions,
-            None,
-            None,
+            timing and timing.cycles,
+            timing and timing.duration_ns,
             f"{execution.host_seconds:.9f}",
             dispatch.status,
             dispatch.origin.gpu,
@@ -75,4 +81,11 @@ class KernelTable:
             *launch.group,
             launch.lds_size,
             launch.scratch_size,
+            *self._timing_cells(timing),
         )
+
+    def _timing_cells(self, timing: KernelTiming | None) -> Iterable[object]:
+        if timing is None:
+            return [None] * len(self._timing_columns)
+        totals = Totals.of(timing)
+        return [column.cell(timing, totals) for column in self._timing_columns]

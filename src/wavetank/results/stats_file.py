@@ -1,0 +1,55 @@
+"""`stats.txt`: the timed kernels of a run, in one dump or in a dump for each."""
+
+import time
+from pathlib import Path
+
+from wavetank.config import GpuConfig
+from wavetank.results.gem5_format import dump, scalar
+from wavetank.results.gem5_statistics import TICKS_PER_NS, GpuStatistics
+from wavetank.results.stats_style import StatsStyle
+from wavetank.timing.counters import KernelTiming
+
+_TICKS_PER_SECOND = 10**12
+
+
+class StatsFile:
+    """Tick 0 is the start of the first kernel to end."""
+
+    def __init__(self, path: Path, gpu: GpuConfig, style: StatsStyle) -> None:
+        self._gpu, self._style = gpu, style
+        self._file = path.open("x", encoding="utf-8")
+        self._gpus: dict[int, GpuStatistics] = {}
+        self._origin_ns: int | None = None
+        self._tick = self._dumped_tick = 0
+        self._dumped_at = time.monotonic()
+
+    def add(self, gpu: int, timing: KernelTiming) -> None:
+        if self._origin_ns is None:
+            self._origin_ns = timing.start_ns
+        self._tick = max(self._tick, (timing.end_ns - self._origin_ns) * TICKS_PER_NS)
+        if gpu not in self._gpus:
+            self._gpus[gpu] = GpuStatistics(self._gpu, f"system{gpu or ''}", self._style.cpus)
+        self._gpus[gpu].add(timing)
+        if self._style.each_kernel:
+            self._dump()
+
+    def close(self) -> None:
+        with self._file:
+            if self._gpus or self._origin_ns is None:
+                self._dump()
+
+    def _dump(self) -> None:
+        ticks, now = self._tick - self._dumped_tick, time.monotonic()
+        rows = [
+            scalar("simSeconds", ticks / _TICKS_PER_SECOND, "Simulated time", "Second"),
+            scalar("simTicks", ticks, "Simulated time", "Tick"),
+            scalar("finalTick", self._tick, "Simulated time since the first kernel", "Tick"),
+            scalar("simFreq", _TICKS_PER_SECOND, "Ticks in a second", "(Tick/Second)"),
+            scalar("hostSeconds", round(now - self._dumped_at, 2), "Wall time", "Second"),
+        ]
+        for _, statistics in sorted(self._gpus.items()):
+            rows += statistics.rows()
+        self._file.write(dump(rows))
+        self._file.flush()
+        self._gpus.clear()
+        self._dumped_tick, self._dumped_at = self._tick, now

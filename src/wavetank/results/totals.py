@@ -1,0 +1,103 @@
+"""Adds up the model's counters: over compute units, and over kernels."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.timing.counters import DISTRIBUTIONS, Counters, KernelTiming
+from wavetank.timing.instructions import Kind
+
+Words = NDArray[np.uint64]
+
+_ALL_ONES = (1 << 64) - 1
+_LAYOUT = np.dtype(Counters)
+#: Summing the records as plain rows of words is many times faster than field by field.
+_WORDS = _LAYOUT.itemsize // np.dtype(np.uint64).itemsize
+
+
+def _extremes() -> NDArray[np.intp]:
+    """The words that hold a greatest value, and not a sum."""
+    marks = np.zeros(1, _LAYOUT)
+    for name in DISTRIBUTIONS:
+        marks[name]["inverted_least"] = marks[name]["most"] = 1
+    return np.flatnonzero(marks.view(np.uint64))
+
+
+_EXTREMES = _extremes()
+
+
+class Samples(NamedTuple):
+    """A `counters.Distribution` in plain numbers."""
+
+    samples: int
+    total: int
+    squares: int
+    least: int
+    most: int
+    buckets: list[int]
+
+    def joined(self, other: Self) -> "Samples":
+        return Samples(
+            self.samples + other.samples,
+            self.total + other.total,
+            self.squares + other.squares,
+            min(self.least, other.least),
+            max(self.most, other.most),
+            [own + others for own, others in zip(self.buckets, other.buckets, strict=True)],
+        )
+
+
+class Totals:
+    """The counters of some compute units, taken together."""
+
+    def __init__(self, rows: Words) -> None:
+        words = rows.sum(axis=0)
+        words[_EXTREMES] = rows[:, _EXTREMES].max(axis=0, initial=0)
+        self._record: Any = Counters.from_buffer(words)
+        self._instructions: list[int] = self._record.instructions[:]
+
+    @classmethod
+    def of(cls, timing: KernelTiming) -> Self:
+        return cls(_rows(timing)[_used(timing)])
+
+    def __getitem__(self, counter: str) -> int:
+        return int(getattr(self._record, counter))
+
+    def instructions(self, kinds: Iterable[Kind] = Kind) -> int:
+        return sum(self._instructions[kind] for kind in kinds)
+
+    def distribution(self, name: str) -> Samples:
+        it = getattr(self._record, name)
+        least = _ALL_ONES - it.inverted_least
+        return Samples(it.samples, it.total, it.squares, least, it.most, it.buckets[:])
+
+
+class UnitTotals:
+    """The counters of each compute unit of a GPU, over several kernels."""
+
+    def __init__(self, count: int) -> None:
+        self._rows = np.zeros((count, _WORDS), np.uint64)
+
+    def add(self, timing: KernelTiming) -> None:
+        used = _used(timing)
+        old, new = self._rows[used], _rows(timing)[used]
+        both = old + new
+        both[:, _EXTREMES] = np.maximum(old[:, _EXTREMES], new[:, _EXTREMES])
+        self._rows[used] = both
+
+    def whole(self) -> Totals:
+        return Totals(self._rows)
+
+    def in_groups_of(self, size: int) -> list[Totals]:
+        return [Totals(self._rows[at : at + size]) for at in range(0, len(self._rows), size)]
+
+
+def _rows(timing: KernelTiming) -> Words:
+    return timing.by_compute_unit.view(np.uint64).reshape(-1, _WORDS)
+
+
+def _used(timing: KernelTiming) -> NDArray[np.intp]:
+    """Everything is counted where its wave ran, and a small kernel leaves most units unused."""
+    return np.flatnonzero(timing.by_compute_unit["waves"])
