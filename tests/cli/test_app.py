@@ -17,7 +17,13 @@ from wavetank.cli import gpus
 
 def test_help_lists_the_commands():
     commands = wavetank("--help").stdout.partition("Commands:")[2]
-    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == ["run", "inspect", "gpus", "doctor"]
+    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == [
+        "run",
+        "gem5",
+        "inspect",
+        "gpus",
+        "doctor",
+    ]
 
 
 def test_version_as_a_module():
@@ -27,7 +33,7 @@ def test_version_as_a_module():
 
 
 def test_starting_imports_no_heavy_library():
-    script = "import sys, wavetank.cli; print(*sys.modules)"
+    script = "import sys, wavetank.cli.gem5.simulating; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"numpy", "llvmlite", "rich", "zstandard"}.isdisjoint(modules)
 

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from wavetank.cli.doctor import doctor
-from wavetank.cli.gem5.command import gem5
+from wavetank.cli.gem5.command import CONTEXT_SETTINGS, gem5
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
 from wavetank.cli.run import run
@@ -29,9 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
-app.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})(
-    gem5
-)
+app.command(context_settings=CONTEXT_SETTINGS)(gem5)
 app.command()(inspect)
 app.command()(gpus)
 app.command()(doctor)
