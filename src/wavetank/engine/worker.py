@@ -1,7 +1,6 @@
 """One thread's way into compiled code, and compiled code's way back into Python."""
 
 import ctypes
-import functools
 import traceback
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_uint32, c_uint64, c_void_p
@@ -14,6 +13,7 @@ from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.program import fetch
 from wavetank.engine.routines.control import locate_routine, undecoded_routine
+from wavetank.engine.routines.entry import enter
 from wavetank.engine.routines.memory import resolve_routine, transfer_routine
 from wavetank.engine.routines.scheduler import work_routine
 from wavetank.engine.state import NO_LANE, FaultState, Record, WaveState, WorkerState
@@ -27,11 +27,6 @@ _KINDS = {
     UnsupportedInstruction: FaultKind.UNSUPPORTED,
 }
 _LONGEST_INSTRUCTION = 8
-
-
-@functools.cache
-def _work() -> Callable[[int], int]:
-    return CFUNCTYPE(c_uint32, c_void_p)(work_routine())
 
 
 def _clear(array: Any) -> None:
@@ -89,7 +84,7 @@ class Worker:
         """Run about `budget` instructions."""
         self.attach(execution)
         self.state.budget = budget
-        _work()(ctypes.addressof(self.state))
+        enter(work_routine(), self.state)
         return self.detach()
 
     def _decode(self, record: int, pc: int, mode: int) -> bool:

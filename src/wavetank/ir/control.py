@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from wavetank.ir.function import Function, current
-from wavetank.ir.memory import Variable, load, stack, store
+from wavetank.ir.memory import Variable, stack, store
 from wavetank.ir.operations import effect, intrinsic, trailing_zeros
 from wavetank.ir.types import Type, boolean, u32, u64
 from wavetank.ir.values import Value, constant, emit, value_of
 
-_MXCSR_ROUNDING_SHIFT = 13
+_MXCSR_DEFAULT, _MXCSR_ROUNDING_SHIFT = 0x1F80, 13
 
 #: Calling conventions: C's, and one for functions that jump to each other and save no registers.
 C, THREADED = "ccc", "preserve_nonecc"
@@ -117,13 +117,13 @@ def each_set_bit(bits: Value) -> Iterator[Value]:
 
 
 @contextmanager
-def host_rounding(control: int) -> Iterator[None]:
-    """Round as this value of x86's rounding control says, between the body's loads and stores."""
+def host_float_mode(rounding: int = 0) -> Iterator[None]:
+    """Between the body's loads and stores, keep denormals and use this rounding control of x86."""
     saved, changed = stack(4), stack(4)
     effect("x86.sse.stmxcsr", saved)
-    store(changed, load(saved, u32) | control << _MXCSR_ROUNDING_SHIFT)
+    store(changed, constant(_MXCSR_DEFAULT | rounding << _MXCSR_ROUNDING_SHIFT, u32))
     effect("x86.sse.ldmxcsr", changed)
-    current().rounds_to_nearest = False
+    current().rounds_to_nearest = not rounding
     yield
     current().rounds_to_nearest = True
     effect("x86.sse.ldmxcsr", saved)

@@ -8,6 +8,7 @@ from wavetank.engine.execution import Finished, Interrupt, Notice
 from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
 from wavetank.engine.program import Programs
+from wavetank.engine.routines.entry import enter
 from wavetank.errors import WavetankError
 from wavetank.timing.assembly import Hardware
 from wavetank.timing.counters import KernelTiming
@@ -142,7 +143,7 @@ class TimedGpu:
         running = [(queue, queue.execution) for queue in queues if queue.execution]
         for queue, execution in running:
             queue.attach(execution)
-        self._compiled.advance(ctypes.addressof(self._model), until)
+        enter(self._compiled.advance, self._model, until)
         for queue, execution in running:
             execution.add(queue.worker.detach())
 

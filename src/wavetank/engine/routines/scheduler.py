@@ -188,7 +188,7 @@ def _note_start(worker: View, group: View, spent: Value) -> None:
         fetch_and_add(count, constant(1, u64))
 
 
-def _work(worker_address: Value) -> None:
+def _work(worker_address: Value, _: Value) -> None:
     worker = View(WorkerState, worker_address)
     dispatch = View(Dispatch, worker.dispatch)
     plan, stopped = dispatch.part("plan"), dispatch.address_of("stopped")
@@ -217,4 +217,4 @@ def _work(worker_address: Value) -> None:
 @functools.cache
 def work_routine() -> int:
     """Takes a worker whose dispatch and budget are set. Runs until either is used up."""
-    return load_function(build(_work, u32, [pointer]))
+    return load_function(build(_work, u32, [pointer, u64]))

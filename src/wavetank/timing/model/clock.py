@@ -1,6 +1,5 @@
 """The model's main loop, which goes from event to event, and the compiling of all its parts."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -95,8 +94,8 @@ def _advance(policies: Policies, model_address: Value, until: Value) -> None:
 
 
 class CompiledModel(NamedTuple):
-    #: Takes the model's address and a cycle. Runs until then, or until the budget is used up.
-    advance: Callable[[int, int], int]
+    #: The routine that takes the model and a cycle, and runs until then or the budget's end.
+    advance: int
     routines: ModelRoutines
 
 
@@ -113,5 +112,4 @@ def compile_model(policies: Policies) -> CompiledModel:
     advance = load_function(
         build(functools.partial(_advance, policies), u32, [pointer, u64]), "model"
     )
-    signature = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_uint64)
-    return CompiledModel(signature(advance), ModelRoutines(**routines))
+    return CompiledModel(advance, ModelRoutines(**routines))

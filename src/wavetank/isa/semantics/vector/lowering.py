@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from wavetank.ir.control import host_rounding
+from wavetank.ir.control import host_float_mode
 from wavetank.ir.memory import Variable
 from wavetank.ir.operations import join, saturate
 from wavetank.ir.types import Type, boolean, f16, u64
@@ -70,7 +70,7 @@ def _rounding(instruction: VectorInstruction) -> AbstractContextManager[None]:
     rounding = operation.rounding
     if rounding is None and operation.result.is_float:
         rounding = instruction.mode.rounding(operation.result)
-    return host_rounding(_HOST_ROUNDING[rounding]) if rounding else nullcontext()
+    return host_float_mode(_HOST_ROUNDING[rounding]) if rounding else nullcontext()
 
 
 def _lanes(wave: Wave, instruction: VectorInstruction) -> Iterator[Lanes]:
