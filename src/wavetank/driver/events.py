@@ -74,6 +74,7 @@ class Events:
         self._other_ids = itertools.count(1 << 30)
         self.page: Block | None = None
         self._slots = _EventPage()
+        self._last_outdated: list[tuple[Event, int, int]] = []
 
     def __getitem__(self, event_id: int) -> Event:
         return look_up(self._events, event_id)
@@ -105,6 +106,17 @@ class Events:
     def close(self) -> None:
         for event_id in tuple(self._events):
             self.destroy(event_id)
+
+    def is_repeat(self, events: Sequence[Event], last_ages: Sequence[int]) -> bool:
+        """Whether a wait for several events has been told of these very signals before.
+
+        ROCm 7's handler thread forgets the ages that it is given, and would ask again without end.
+        """
+        state = [(event, event.age, last) for event, last in zip(events, last_ages, strict=True)]
+        if len(state) == 1 or all(last in (0, age) for _, age, last in state):
+            return False
+        before, self._last_outdated = self._last_outdated, state
+        return state == before
 
     def interrupt(self, hint: int) -> None:
         """Signal the event whose slot the GPU has written. The hint may be only part of its id."""

@@ -11,6 +11,8 @@ from wavetank.driver.session import Session
 
 #: In milliseconds. The kernel's own "for ever" is one more.
 _ENDLESS = 0xFFFF_FFFE
+#: In case a wait that was taken for a repeat is another thread's.
+_LONGEST_REPEAT = 100
 
 
 @kfd_ioctl(0x08, kfd.CreateEvent)
@@ -61,9 +63,12 @@ def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
     events = [session.events[record.event_id] for record in records]
     wait = Wait(events, bool(argument.wait_for_all), finish)
     call.deferred = True
-    if argument.timeout < _ENDLESS:
-        loop.call_later(argument.timeout / 1000, wait.end)
-    wait.begin([record.last_event_age for record in records])
+    ages, timeout = [record.last_event_age for record in records], argument.timeout
+    if session.events.is_repeat(events, ages):
+        ages, timeout = [event.age for event in events], min(timeout, _LONGEST_REPEAT)
+    if timeout < _ENDLESS:
+        loop.call_later(timeout / 1000, wait.end)
+    wait.begin(ages)
 
 
 def _report(wait: Wait, records: list[kfd.EventData]) -> None:
