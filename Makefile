@@ -11,7 +11,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test lint bench test-random test-libraries clean rocm test-tools
+.PHONY: help demo test lint bench test-timing test-random test-libraries clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -34,6 +34,10 @@ lint: .venv/installed-dev ## check style, types and the layers
 bench: rocm test-tools .venv/installed ## time kernels beside the same work in C
 	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/python -m bench $(ARGS)
+
+test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs in timing mode
+	@mkdir -p build/timing
+	WAVETANK_TEST_TIMING_RESULTS=$(CURDIR)/build/timing $(BIN)/pytest -n $(JOBS) tests/hip $(ARGS)
 
 test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host
 	$(BIN)/python -m tests.random_programs $(ARGS)

@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -71,6 +72,8 @@ def run_command(
 ) -> list[str]:
     """The command line that runs `program` under wavetank."""
     choice = ["--gpu", gpu] if gpu else []
+    if folder := os.environ.get("WAVETANK_TEST_TIMING_RESULTS"):  # See `make test-timing`.
+        choice += ["--mode", "timing", "-d", tempfile.mkdtemp(dir=folder)]
     return [str(word) for word in (WAVETANK, "run", *choice, *options, "--", *program)]
 
 

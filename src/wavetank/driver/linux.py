@@ -14,6 +14,7 @@ PAGE_SIZE = mmap.PAGESIZE
 
 _SYS_FUTEX, _FUTEX_WAKE = 202, 1
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_CURRENT_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x4_0000
 _SI_KERNEL = 0x80
 _SIGNAL_RECORD_SIZE = 128
 
@@ -66,6 +67,11 @@ def wake_futex(pointer: int) -> None:
 
 def die_with_parent() -> None:
     _checked(_libc.prctl(_PR_SET_PDEATHSIG, c_long(signal.SIGKILL)))
+
+
+def repeat_addresses() -> None:
+    """Turn address randomisation off for programs that start from now on, unless that is barred."""
+    _libc.personality(_libc.personality(_CURRENT_PERSONALITY) | _ADDR_NO_RANDOMIZE)
 
 
 def forbid_core_dump() -> None:

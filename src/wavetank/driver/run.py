@@ -10,13 +10,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wavetank.driver import linux
 from wavetank.driver.environment import program_environment
 from wavetank.driver.program import Program
+from wavetank.driver.simulation import Mode, Simulation
 
 if TYPE_CHECKING:
     from wavetank.config import GpuConfig
     from wavetank.device.events import EventStream
-    from wavetank.driver.simulation import Simulation
 
 
 def run_program(
@@ -27,6 +28,9 @@ def run_program(
     listeners: Sequence[Callable[[EventStream], None]],
 ) -> int:
     """Return the program's exit status, or the negated signal that ended it."""
+    if simulation.mode is Mode.TIMING:
+        # HIP goes through its streams in an order that depends on their addresses.
+        linux.repeat_addresses()
     # An abstract socket leaves nothing behind, however the run ends.
     name = f"wavetank-{os.urandom(12).hex()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:

@@ -50,7 +50,11 @@ class TimedPacer(Pacer):
         self._status.driver_asleep = 1
         self._will_move = math.inf
         pids = [session.pid for session in sessions]
-        if self._runtime_spins(pids) or self._threads.are_asleep(pids):
+        asleep = self._threads.are_asleep(pids)
+        spinning = not asleep and self._gpus.serves_runtime
+        if not spinning:
+            self._spinning_since_ns = None
+        if asleep or (spinning and self._has_spun_long(pids)):
             # A thread may have fallen asleep on a request that is yet to be read.
             acted = self._take_input(0) or self._act()
         else:
@@ -112,11 +116,8 @@ class TimedPacer(Pacer):
     def _count_polls(self) -> int:
         return sum(isinstance(hold, Polling) for hold in self._holds)
 
-    def _runtime_spins(self, pids: Collection[int]) -> bool:
+    def _has_spun_long(self, pids: Collection[int]) -> bool:
         """ROCr waits for some of its own kernels in a loop that the shim cannot get into."""
-        if not self._gpus.serves_runtime:
-            self._spinning_since_ns = None
-            return False
         used = processor_time(pids)
         self._spinning_since_ns = self._spinning_since_ns or used
         return used - self._spinning_since_ns > _SPIN_NS
