@@ -1,19 +1,17 @@
 """Turns a module of LLVM IR into position-independent machine code for this host."""
 
 import functools
-import io
 from typing import Any
 
 import llvmlite.binding as llvm
-from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
-from elftools.elf.enums import ENUM_RELOC_TYPE_x64
-from elftools.elf.relocation import RelocationSection
 
+from wavetank.binary.elf import ElfFile, Relocation, SectionType
+from wavetank.binary.reading import structures
 from wavetank.engine.host import host
 from wavetank.errors import WavetankError
 
-_RELATIVE = {ENUM_RELOC_TYPE_x64[name] for name in ("R_X86_64_PC32", "R_X86_64_PLT32")}
+# ELF's SHF_ALLOC and R_X86_64_PC32.
+_OCCUPIES_MEMORY, _PC_RELATIVE_32 = 2, 2
 
 
 @functools.cache
@@ -41,29 +39,28 @@ def compile_module(text: str) -> bytes:
     passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return _link(ELFFile(io.BytesIO(machine.emit_object(module))))
+    return _link(ElfFile(memoryview(machine.emit_object(module))))
 
 
-def _link(elf: Any) -> bytes:
+def _link(elf: ElfFile) -> bytes:
     """Lay an object file's sections end to end.
 
     LLVM's own loader gives each object whole pages, which puts all handlers in the same sets of
     the host's instruction cache; and with this one a warm run need not load LLVM at all.
     """
-    sections = list(elf.iter_sections())
     image, places = bytearray(), {}
-    for index, section in enumerate(sections):
-        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
-            image += bytes(-len(image) % max(section["sh_addralign"], 1))
+    for index, section in enumerate(elf.sections):
+        if section.flags & _OCCUPIES_MEMORY:
+            image += bytes(-len(image) % max(section.alignment, 1))
             places[index] = len(image)
-            image += section.data()
-    for section in sections:
-        if isinstance(section, RelocationSection):
-            for relocation in section.iter_relocations():
-                symbol = sections[section["sh_link"]].get_symbol(relocation["r_info_sym"])
-                if symbol["st_shndx"] not in places or relocation["r_info_type"] not in _RELATIVE:
-                    raise WavetankError(f"compiled code cannot be linked: it needs {symbol.name}")
-                place = places[section["sh_info"]] + relocation["r_offset"]
-                target = places[symbol["st_shndx"]] + symbol["st_value"] + relocation["r_addend"]
-                image[place : place + 4] = (target - place).to_bytes(4, "little", signed=True)
+            image += elf.section_data(section)
+    for section in elf.sections_of(SectionType.RELOCATIONS):
+        symbols = elf.symbols(elf.section(section.link))
+        for relocation in structures(Relocation, elf.section_data(section)):
+            symbol = symbols[relocation.symbol]
+            if symbol.section not in places or relocation.type != _PC_RELATIVE_32:
+                raise WavetankError(f"compiled code cannot be linked: it needs {symbol.name}")
+            place = places[section.info] + relocation.address
+            target = places[symbol.section] + symbol.address + relocation.addend
+            image[place : place + 4] = (target - place).to_bytes(4, "little", signed=True)
     return bytes(image)
