@@ -1,6 +1,7 @@
 """One GPU's counters under gem5's names, and with gem5's meanings."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -41,8 +42,8 @@ class GpuStatistics:
         cycles = active_ns * self._gpu.cu.clock_mhz // 1000
         for index, unit in enumerate(units):
             name = f"{self._shader}.{child('CUs', index, len(units))}"
-            yield from _compute_unit(name, unit, cycles if unit["waves"] else 0)
-        yield from self._translation_rows(units)
+            yield _compute_unit_text(name, unit, cycles if unit["waves"] else 0)
+        yield from self._translation_rows(whole, units)
         yield from self._memory_rows(whole, units)
 
     def _shader_rows(self, whole: Totals, active_ns: int) -> Iterator[str]:
@@ -72,13 +73,13 @@ class GpuStatistics:
         yield scalar(f"{shader}.shaderActiveTicks", ticks, "Ticks with work in a compute unit")
         yield scalar(f"{shader}.dispatcher.numKernelLaunched", len(self._spans), "Kernels")
 
-    def _translation_rows(self, units: Sequence[Totals]) -> Iterator[str]:
+    def _translation_rows(self, whole: Totals, units: Sequence[Totals]) -> Iterator[str]:
         for index, unit in enumerate(units):
             name = f"{self._system}.{child('l1_coalescer', index, len(units))}.coalescedAccesses"
             yield scalar(name, unit["l1_tlb_accesses"], "TLB accesses, after coalescing")
         for index, unit in enumerate(units):
             yield from self._tlb(child("l1_tlb", index, len(units)), unit, "l1_tlb")
-        yield from self._tlb("l2_tlb", self._units.whole(), "l2_tlb")
+        yield from self._tlb("l2_tlb", whole, "l2_tlb")
 
     def _tlb(self, name: str, totals: Totals, level: str) -> Iterator[str]:
         for outcome in _OUTCOMES:
@@ -108,6 +109,12 @@ class GpuStatistics:
         for outcome, count in zip(_OUTCOMES, (hits, misses, hits + misses), strict=True):
             row = f"{self._system}.ruby.{name}.m_demand_{outcome}"
             yield scalar(row, count, f"Cache {outcome}")
+
+
+@lru_cache(maxsize=1024)
+def _compute_unit_text(name: str, unit: Totals, cycles: int) -> str:
+    """With a dump for each small kernel, most units read as they did before."""
+    return "".join(_compute_unit(name, unit, cycles))
 
 
 def _compute_unit(name: str, unit: Totals, cycles: int) -> Iterator[str]:

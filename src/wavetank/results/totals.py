@@ -50,23 +50,27 @@ class Samples(NamedTuple):
 
 
 class Totals:
-    """The counters of some compute units, taken together."""
+    """The counters of some compute units, taken together. Equal counters are equal totals."""
 
-    def __init__(self, rows: Words) -> None:
-        words = rows.sum(axis=0)
-        words[_EXTREMES] = rows[:, _EXTREMES].max(axis=0, initial=0)
-        self._record: Any = Counters.from_buffer(words)
-        self._instructions: list[int] = self._record.instructions[:]
+    def __init__(self, words: Words) -> None:
+        self._bytes = words.tobytes()
+        self._record: Any = Counters.from_buffer_copy(self._bytes)
 
     @classmethod
     def of(cls, timing: KernelTiming) -> Self:
-        return cls(_rows(timing)[_used(timing)])
+        return cls(_joined(_rows(timing)[_used(timing)]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Totals) and self._bytes == other._bytes
+
+    def __hash__(self) -> int:
+        return hash(self._bytes)
 
     def __getitem__(self, counter: str) -> int:
         return int(getattr(self._record, counter))
 
     def instructions(self, kinds: Iterable[Kind] = Kind) -> int:
-        return sum(self._instructions[kind] for kind in kinds)
+        return sum(map(self._record.instructions.__getitem__, kinds))
 
     def distribution(self, name: str) -> Samples:
         it = getattr(self._record, name)
@@ -88,10 +92,19 @@ class UnitTotals:
         self._rows[used] = both
 
     def whole(self) -> Totals:
-        return Totals(self._rows)
+        return Totals(_joined(self._rows))
 
     def in_groups_of(self, size: int) -> list[Totals]:
-        return [Totals(self._rows[at : at + size]) for at in range(0, len(self._rows), size)]
+        starts = range(0, len(self._rows), size)
+        return [Totals(_joined(self._rows[start : start + size])) for start in starts]
+
+
+def _joined(rows: Words) -> Words:
+    if len(rows) == 1:
+        return rows.ravel()
+    words: Words = rows.sum(axis=0)
+    words[_EXTREMES] = rows[:, _EXTREMES].max(axis=0, initial=0)
+    return words
 
 
 def _rows(timing: KernelTiming) -> Words:
