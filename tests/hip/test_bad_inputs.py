@@ -18,7 +18,8 @@ class Crash:
     def __init__(self, case, target):
         result = hip.run(compile_program("bad_inputs"), case, gpu=target, status=-signal.SIGABRT)
         self.stdout, self.stderr = result.stdout, result.stderr
-        ((self.heading, rows),) = re.findall(r"^wavetank: (.*)\n((?:  .*\n)+)", self.stderr, re.M)
+        report = r"^wavetank: (.* in kernel .*)\n((?:  .*\n)+)"
+        ((self.heading, rows),) = re.findall(report, self.stderr, re.MULTILINE)
         self.report = dict(re.findall(r"  (\S+(?: \S+)?)  +(.*)", rows))
 
     def pointer(self, name):
