@@ -217,10 +217,51 @@ def test_an_access_may_span_mappings_of_any_kind(executor, own_memory, remote):
     np.testing.assert_array_equal(np.concatenate(pieces), moved(data))
 
 
-def test_remote_memory_that_its_process_has_given_up_faults(executor, own_memory):
-    launch = direct.prepare(
-        "gfx90a", Kernel("kernel", START + "global_load_dword v2, v1, s[4:5]", "p")
-    )
+def test_lanes_read_remote_pages_in_any_order(executor, own_memory):
+    """Each lane reads its own row's first dword, going backwards, and then all read one dword."""
+    body = """
+        v_sub_u32 v2, 63, v0
+        v_mul_u32_u24 v2, 128, v2
+        v_mov_b32 v3, 4
+        global_load_dword v2, v2, s[4:5]
+        global_load_dword v3, v3, s[4:5]
+        s_waitcnt 0
+        v_add_u32 v2, v2, v3
+        global_store_dword v1, v2, s[4:5]
+    """
+    data = np.random.default_rng(1).integers(1 << 30, size=(64, 32), dtype=np.uint32)
+    launch = direct.prepare("gfx90a", Kernel("kernel", START + body, "p"))
+    map_remote(launch.space, direct.DATA, data.view(np.uint8).ravel(), own_memory)
+    expected = data[::-1, 0] + data[0, 1]
+    finish(executor, launch)
+    np.testing.assert_array_equal(data.ravel()[:64], expected)
+
+
+def test_only_an_atomic_that_changes_remote_memory_needs_its_process(executor, own_memory):
+    body = """
+        v_mov_b32 v2, 9
+        v_mov_b32 v3, v0
+        v_mov_b32 v4, 0
+        global_atomic_cmpswap v2, v4, v[2:3], s[4:5] offset:256 glc
+        s_waitcnt 0
+        global_store_dword v1, v2, s[4:5]
+    """
+    data, swaps = np.full(65, 40, np.uint32), []
+
+    def swap(position, size, expected, desired):
+        swaps.append((expected, desired))
+        data[64] = desired
+        return expected
+
+    launch = direct.prepare("gfx90a", Kernel("kernel", START + body, "p"))
+    launch.space.map(direct.DATA, data.nbytes, RemoteMemory(own_memory, data.ctypes.data, swap))
+    finish(executor, launch)
+    assert (swaps, data.tolist()) == ([(40, 9)], [40] * 41 + [9] * 24)
+
+
+@pytest.mark.parametrize("access", ["global_load_dword v2, v1", "global_atomic_add v1, v0"])
+def test_remote_memory_that_its_process_has_given_up_faults(executor, own_memory, access):
+    launch = direct.prepare("gfx90a", Kernel("kernel", f"{START}{access}, s[4:5]", "p"))
     launch.space.map(direct.DATA, 4096, RemoteMemory(own_memory, 0, None, None))
     fault = finish(executor, launch).fault
     assert (fault.kind, fault.address) == (FaultKind.MEMORY, direct.DATA)

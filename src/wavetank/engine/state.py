@@ -23,6 +23,7 @@ NOTE_SIZE = 6
 TRACED_ACCESSES = 4
 CACHED_REGIONS = 1024
 CACHED_WINDOWS = 64
+STAGED_BYTES = 4096
 REMEMBERED_POLLS = 8
 PRESET_SGPRS = 32
 CYCLES_PER_INSTRUCTION = 4
@@ -267,4 +268,6 @@ class WorkerState(Structure):
         ("instructions", c_uint64),
         ("longest_wave", c_uint64),
         ("groups_finished", c_uint64),
+        # What the current instruction has read of another process's memory.
+        ("staged", c_uint8 * STAGED_BYTES),
     )

@@ -233,15 +233,14 @@ class LaneAccess:
             place.set(frame.call("resolve", pointer, frame.wave.address, cached, *atomic))
             self._fail_if_faulted(lane)
         local = place.get() != 0
-        old = Variable(constant(0, type))
-        with when(local, likely=True):
-            old.set(load(place.get(), type))
+        old = Variable(load(select(local, place.get(), frame.worker.address_of("staged")), type))
         with loop() as attempts:
             expected = old.get()
             desired = change(expected)
             with when(local, likely=True):
                 old.set(compare_exchange(place.get(), expected, desired))
-            with when(~local, likely=False):
+            # A remote swap is dear, and most of those in a compare-and-swap loop change nothing.
+            with when(~local & (desired != expected), likely=False):
                 values = expected.to(u64), desired.to(u64)
                 old.set(frame.call("swap_remote", u64, address, size, *values).to(type))
                 self._fail_if_faulted(lane)

@@ -7,6 +7,7 @@ from ctypes import sizeof
 from wavetank.engine.native import load_function
 from wavetank.engine.state import (
     LOCAL,
+    STAGED_BYTES,
     Dispatch,
     Region,
     RegionTable,
@@ -16,7 +17,7 @@ from wavetank.engine.state import (
 )
 from wavetank.ir.control import block, build, call, give, loop, when
 from wavetank.ir.memory import Variable, View, load, load_atomic, store
-from wavetank.ir.operations import minimum, trailing_zeros
+from wavetank.ir.operations import maximum, minimum, trailing_zeros
 from wavetank.ir.types import i64, pointer, u8, u16, u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.isa.apertures import (
@@ -98,18 +99,49 @@ def _copy(destination: Value, source: Value, size: Value) -> None:
             done.set(offset + type.size)
 
 
-def _move(finder: _Finder, region: View, address: Value, data: Value, size: Value) -> Value:
-    """Copy within one region, and return how many bytes that worked for."""
-    write = finder.worker.part("transfer").write != 0
-    memory = region.host + (address - region.start)
-    moved = Variable(size.signed)
-    with when(region.descriptor == LOCAL):
-        _copy(select(write, memory, data), select(write, data, memory), size)
-    with when(region.descriptor != LOCAL):
-        routines = finder.worker.part("routines")
-        function = select(write, routines.pwrite, routines.pread)
-        moved.set(call(function, i64, region.descriptor, data, size, memory))
-    return moved.get()
+class _Mover:
+    """Copies one instruction's bytes, region by region.
+
+    Remote memory is read a page at a time, so lanes that share a page share a system call.
+    """
+
+    def __init__(self, worker: View) -> None:
+        self._worker = worker
+        self._staged_start = Variable(constant(0, u64))
+        self._staged_size = Variable(constant(0, u64))
+
+    def move(self, region: View, address: Value, data: Value, size: Value) -> Value:
+        """Copy within one region, and return how many bytes that worked for."""
+        write, local = self._worker.part("transfer").write != 0, region.descriptor == LOCAL
+        memory = region.host + (address - region.start)
+        moved = Variable(size.signed)
+        with when(local):
+            _copy(select(write, memory, data), select(write, data, memory), size)
+        with when(~local & write):
+            pwrite = self._worker.part("routines").pwrite
+            moved.set(call(pwrite, i64, region.descriptor, data, size, memory))
+        with when(~local & ~write):
+            moved.set(self._read(region, address, data, size))
+        return moved.get()
+
+    def _read(self, region: View, address: Value, data: Value, size: Value) -> Value:
+        with when(address - self._staged_start.get() >= self._staged_size.get()):
+            page = address - address % STAGED_BYTES
+            start = maximum(page, region.start)
+            end = minimum(page + STAGED_BYTES, region.start + region.size)
+            self._staged_start.set(start)
+            self._staged_size.set(_stage(self._worker, region, start, end - start))
+        offset = address - self._staged_start.get()
+        size = minimum(size, maximum(self._staged_size.get(), offset) - offset)
+        _copy(data, self._worker.address_of("staged") + offset, size)
+        return size.signed
+
+
+def _stage(worker: View, region: View, address: Value, size: Value) -> Value:
+    """Read remote memory into the worker, and return how many bytes there were."""
+    position, staged = region.host + (address - region.start), worker.address_of("staged")
+    count = call(worker.part("routines").pread, i64, region.descriptor, staged, size, position)
+    return maximum(count, 0).bits
 
 
 def _take_run(transfer: View, lanes: Variable, first: Value, may_merge: Value) -> Value:
@@ -130,7 +162,9 @@ def _take_run(transfer: View, lanes: Variable, first: Value, may_merge: Value) -
     return length.get()
 
 
-def _move_run(finder: _Finder, lane: Value, start: Value, length: Value, pitch: Value) -> None:
+def _move_run(
+    finder: _Finder, mover: _Mover, lane: Value, start: Value, length: Value, pitch: Value
+) -> None:
     transfer = finder.worker.part("transfer")
     address, done = Variable(start), Variable(constant(0, u64))
 
@@ -148,7 +182,7 @@ def _move_run(finder: _Finder, lane: Value, start: Value, length: Value, pitch: 
         size = minimum(left, region.start + region.size - here)
         size = select(pitch == 4, size, minimum(size, 4 - here % 4))
         data = transfer.address_of("data") + (lane * transfer.size + done.get())
-        moved = _move(finder, region, here, data, size)
+        moved = mover.move(region, here, data, size)
         with when(moved <= 0):
             fail(FaultKind.MEMORY)
         address.set(here + moved.bits + pitch - 4)
@@ -158,7 +192,7 @@ def _move_run(finder: _Finder, lane: Value, start: Value, length: Value, pitch: 
 def _transfer(wave: Value, cached: Value) -> None:
     transfer = View(WorkerState, View(WaveState, wave).worker).part("transfer")
     finder = _Finder(wave, cached, transfer.write != 0, transfer.flat != 0)
-    lanes = Variable(transfer.lanes)
+    mover, lanes = _Mover(finder.worker), Variable(transfer.lanes)
     with loop() as runs:
         runs.leave_if(lanes.get() == 0)
         lane = trailing_zeros(lanes.get())
@@ -168,7 +202,7 @@ def _transfer(wave: Value, cached: Value) -> None:
         length = _take_run(transfer, lanes, lane, pitch == 4)
         own_lane = transfer.first_lane + lane
         address = select(private, finder.scratch_address(address, own_lane), address)
-        _move_run(finder, lane, address, length, pitch)
+        _move_run(finder, mover, lane, address, length, pitch)
     give(constant(1, u32))
 
 
@@ -199,7 +233,11 @@ def _resolve(
         fail(FaultKind.MEMORY)
     with when((needs_l2 != 0) & (region.uncached != 0)):
         discard()
-    give(select(region.descriptor == LOCAL, region.host + (real - region.start), nothing))
+    with when(region.descriptor == LOCAL):
+        give(region.host + (real - region.start))
+    with when(_stage(finder.worker, region, real, size) != size):
+        fail(FaultKind.MEMORY)
+    give(nothing)
 
 
 @functools.cache
@@ -212,6 +250,7 @@ def transfer_routine() -> int:
 def resolve_routine() -> int:
     """Takes a wave, a cached region, and an atomic's address, size, `flat` and `needs_l2`.
 
-    Returns a host pointer, or null if the memory is remote or the worker now has a fault.
+    Returns a host pointer, or null if the worker now has a fault or the memory is remote. In that
+    case its present value is staged.
     """
     return load_function(build(_resolve, pointer, [pointer, pointer, u64, u64, u32, u32]))
