@@ -259,6 +259,32 @@ def test_only_an_atomic_that_changes_remote_memory_needs_its_process(executor, o
     assert (swaps, data.tolist()) == ([(40, 9)], [40] * 41 + [9] * 24)
 
 
+def test_lanes_with_one_remote_address_share_a_swap(executor, own_memory):
+    """Even lanes count in one cell and odd lanes in the next, which its process has changed."""
+    body = """
+        v_and_b32 v2, 4, v1
+        v_mov_b32 v3, 1
+        global_atomic_add v2, v2, v3, s[4:5] offset:256 glc
+        s_waitcnt 0
+        global_store_dword v1, v2, s[4:5]
+    """
+    data, swaps = np.zeros(66, np.uint32), []
+
+    def swap(position, size, expected, desired):
+        cell = (position - data.ctypes.data) // size
+        swaps.append(cell)
+        data[65] += 100 * (swaps == [64, 65])
+        old = int(data[cell])
+        data[cell] = desired if old == expected else old
+        return old
+
+    launch = direct.prepare("gfx90a", Kernel("kernel", START + body, "p"))
+    launch.space.map(direct.DATA, data.nbytes, RemoteMemory(own_memory, data.ctypes.data, swap))
+    finish(executor, launch)
+    assert data.reshape(33, 2).tolist() == [[count, 100 + count] for count in range(33)]
+    assert len(swaps) < 16
+
+
 @pytest.mark.parametrize("access", ["global_load_dword v2, v1", "global_atomic_add v1, v0"])
 def test_remote_memory_that_its_process_has_given_up_faults(executor, own_memory, access):
     launch = direct.prepare("gfx90a", Kernel("kernel", f"{START}{access}, s[4:5]", "p"))

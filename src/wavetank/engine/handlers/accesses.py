@@ -21,8 +21,9 @@ from wavetank.ir.operations import (
     mask_bits,
     maximum,
     shuffle,
+    trailing_zeros,
 )
-from wavetank.ir.types import boolean, pointer, u32, u64
+from wavetank.ir.types import Type, boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, select, value_of, vector
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
 from wavetank.isa.machine import Access, Space
@@ -103,21 +104,18 @@ class LaneAccess:
         type = u32.resized(8 * self._size)
         olds = self._transfer.address_of("data")
         store(olds, constant(0, type).broadcast(self._width))
-        mask = self._mask & self._inside() if self._local else self._mask
-        with each_set_bit(mask_bits(mask)) as lane:
-            arguments = [operand[lane] for operand in operands]
 
-            def change(old: Value) -> Value:
-                return operation(old, *arguments).bits
-
-            place = self._host + self._offsets[lane]
-            if self._local:
-                # One thread at a time runs a work-group.
-                old = load(place, type)
-                store(place, change(old))
-            else:
-                old = self._update_atomically(lane, place, change)
+        def change(lane: Value, old: Value) -> Value:
             store(olds + lane * self._size, old)
+            return operation(old, *(operand[lane] for operand in operands)).bits
+
+        if self._local:
+            # One thread at a time runs a work-group.
+            with each_set_bit(mask_bits(self._mask & self._inside())) as lane:
+                place = self._host + self._offsets[lane]
+                store(place, change(lane, load(place, type)))
+        else:
+            self._update_atomically(type, change)
         return load(olds, type, self._width)
 
     def trace(self, index: int) -> None:
@@ -216,12 +214,28 @@ class LaneAccess:
         with when(moved == 0, likely=False):
             self._fail(self._frame.worker.part("fault").lane.to(u64))
 
-    def _update_atomically(
-        self, lane: Value, guess: Value, change: Callable[[Value], Value]
-    ) -> Value:
-        frame, type = self._frame, u32.resized(8 * self._size)
-        address, size = self._addresses[lane], constant(self._size, u64)
-        place = Variable(guess)
+    def _update_atomically(self, type: Type, change: Callable[[Value, Value], Value]) -> None:
+        pending = Variable(mask_bits(self._mask).to(u64))
+        with loop() as lanes:
+            lanes.leave_if(pending.get() == 0)
+            lane = trailing_zeros(pending.get())
+            place = self._resolve(lane)
+            with when(place == 0, likely=False):
+                same = mask_bits(self._addresses == self._addresses[lane]).to(u64) & pending.get()
+                self._update_remotely(same, type, change)
+                pending.set(pending.get() ^ same)
+                lanes.repeat()
+            old = Variable(load(place, type))
+            with loop() as attempts:
+                expected = old.get()
+                old.set(compare_exchange(place, expected, change(lane, expected)))
+                attempts.leave_if(old.get() == expected)
+            pending.set(pending.get() & pending.get() - 1)
+
+    def _resolve(self, lane: Value) -> Value:
+        """Where a lane's atomic goes. If that is remote: null, and its bytes are staged."""
+        frame, address, size = self._frame, self._addresses[lane], constant(self._size, u64)
+        place = Variable(self._host + self._offsets[lane])
         known = self._fits(self._offsets[lane], self._size) & (address % self._size == 0)
         if self._access.needs_l2:
             known &= ~self._uncached
@@ -232,20 +246,25 @@ class LaneAccess:
             self._transfer.first_lane = self._first + lane
             place.set(frame.call("resolve", pointer, frame.wave.address, cached, *atomic))
             self._fail_if_faulted(lane)
-        local = place.get() != 0
-        old = Variable(load(select(local, place.get(), frame.worker.address_of("staged")), type))
+        return place.get()
+
+    def _update_remotely(
+        self, lanes: Value, type: Type, change: Callable[[Value, Value], Value]
+    ) -> None:
+        """A remote swap is dear: lanes with one address share it, and it must change something."""
+        frame, first = self._frame, trailing_zeros(lanes)
+        cell = self._addresses[first], constant(self._size, u64)
+        old = Variable(load(frame.worker.address_of("staged"), type))
         with loop() as attempts:
             expected = old.get()
-            desired = change(expected)
-            with when(local, likely=True):
-                old.set(compare_exchange(place.get(), expected, desired))
-            # A remote swap is dear, and most of those in a compare-and-swap loop change nothing.
-            with when(~local & (desired != expected), likely=False):
-                values = expected.to(u64), desired.to(u64)
-                old.set(frame.call("swap_remote", u64, address, size, *values).to(type))
-                self._fail_if_faulted(lane)
+            desired = Variable(expected)
+            with each_set_bit(lanes) as lane:
+                desired.set(change(lane, desired.get()))
+            attempts.leave_if(desired.get() == expected)
+            values = expected.to(u64), desired.get().to(u64)
+            old.set(frame.call("swap_remote", u64, *cell, *values).to(type))
+            self._fail_if_faulted(first)
             attempts.leave_if(old.get() == expected)
-        return old.get()
 
     def _fail_if_faulted(self, lane: Value) -> None:
         with when(self._frame.worker.part("fault").kind != 0, likely=False):
