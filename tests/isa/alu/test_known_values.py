@@ -24,6 +24,7 @@ REPORTED_FAULTS = [
         [f32(3) << 32 | f32(2), f32(10) << 32 | f32(10)],
         [f32(30) << 32 | f32(20)],
     ),
+    ("v_dot2_f32_f16 v0, v4, v8, v12 clamp", [0x44004000, 0x3C004200, f32(1)], [f32(11)]),
     ("v_add_u32_e64 v0, v4, v8 clamp", [0xFFFFFFFF, 1], [0xFFFFFFFF]),
     ("v_sub_u32_e64 v0, v4, v8 clamp", [0, 1], [0]),
     ("v_add_u16_e64 v0, v4, v8 clamp", [0xFFFF, 1], [0xFFFF]),

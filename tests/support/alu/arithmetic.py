@@ -23,7 +23,7 @@ from tests.support.alu.operation import Rest, Table, destination
 OPERATIONS = Table()
 define = OPERATIONS.define
 
-DOT_SUM = replace(F32.flushing, rounding=Rounding.NEAREST_EVEN)
+DOT_SUM = replace(F32.flushing, rounding=Rounding.NEAREST_EVEN, clamps=False)
 
 
 def is_finite(value):

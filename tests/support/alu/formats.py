@@ -140,6 +140,7 @@ class Float:
     code: str
     denormals: int | None = None
     rounding: Rounding | None = None
+    clamps: bool = True
 
     @cached_property
     def bias(self):
@@ -257,7 +258,7 @@ class Float:
         if output.scale != 1 and omod_works and math.isfinite(value):
             scaled = Fraction(value) * Fraction(output.scale)
             value = 0.0 if abs(scaled) < self.smallest_normal else self.result(scaled, mode)
-        if not output.clamp or (math.isnan(value) and not mode.dx10_clamp):
+        if not (output.clamp and self.clamps) or (math.isnan(value) and not mode.dx10_clamp):
             return value
         return min(value, 1.0) if value > 0 else 0.0
 

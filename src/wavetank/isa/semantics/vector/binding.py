@@ -65,7 +65,7 @@ def _bind(operation: Operation, binder: Binder) -> Form:
         encoded.destination(),
         encoded.flags(),
         binder.float_mode if has_floats or operation.takes("mode") else FloatMode(0),
-        bool(fields.get("clamp")),
+        bool(fields.get("clamp")) and not operation.ignores_clamp,
         fields.get("omod", 0),
         Permutation.of(binder) if is_dpp else None,
         binder.target if operation.takes("target") else None,

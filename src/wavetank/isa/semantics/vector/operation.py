@@ -42,6 +42,7 @@ class Traits(TypedDict, total=False):
     literal: int
     half: int
     saturates: bool
+    ignores_clamp: bool
     denormals: Denormals
     rounding: Rounding
     pole: int
@@ -70,6 +71,7 @@ class Operation:
     half: int | None = None
     #: The clamp bit saturates the integer result. The function must work on wider types too.
     saturates: bool = False
+    ignores_clamp: bool = False
     denormals: Denormals = Denormals.BY_MODE
     #: How it rounds, whatever the mode is.
     rounding: Rounding | None = None

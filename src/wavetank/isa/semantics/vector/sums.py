@@ -29,7 +29,11 @@ def _elements(packed: Value, width: int) -> list[Value]:
 
 _integer_dot = partial(valu, shape=Shape.HALVES, saturates=True)
 _float_dot = partial(
-    valu, shape=Shape.HALVES, denormals=Denormals.ACCEPTED, rounding=Rounding.NEAREST_EVEN
+    valu,
+    shape=Shape.HALVES,
+    denormals=Denormals.ACCEPTED,
+    rounding=Rounding.NEAREST_EVEN,
+    ignores_clamp=True,
 )
 
 
