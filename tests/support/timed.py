@@ -18,21 +18,26 @@ ROUND_NUMBERS = {
     "alu.basic_cycles": 4,
     "instruction_cache.shared_by": 4,
     "lds.banks": 32,
+    "lds.width": 128,
     "lds.latency": 50,
     "l1.size": "4KiB",
     "l1.line_size": 64,
     "l1.ways": 64,
     "l1.width": 64,
     "l1.latency": 100,
+    "l1.bypass_latency": 40,
     "l1.replacement": "lru",
     "l2.size": "64KiB",
     "l2.line_size": 64,
     "l2.latency": 200,
+    "l2.scattered": False,
     "l2.replacement": "lru",
     "l3.size": 0,
     "l3.latency": 300,
     "l3.replacement": "lru",
     "memory.latency_ns": 400,
+    "memory.refresh_ns": 0,
+    "memory.write_batch": 0,
 }
 
 #: Leaves a pointer in s[4:5] and a count in s6.
@@ -62,6 +67,11 @@ class Loop:
         space = self.gpu._memory.space
         mapping = space.find(self.memory.address)
         space.map(mapping.address, mapping.size, mapping.backing, home=None)
+
+    def note_copy(self, size):
+        """A `Gpu` has no DMA engine either, so this tells the model that one wrote the memory."""
+        models = self.gpu._launcher._machine._models
+        models.note_outside_write(0, self.gpu._memory.space, self.memory.address, size)
 
     def run(self, count, groups=1, group_size=64, lds=0):
         arguments = self.memory, np.uint32(count)

@@ -55,7 +55,7 @@ def test_a_saturated_link_gives_its_bandwidth():
 
 def test_a_coherent_load_goes_past_the_l1():
     loop = chase(2 << 10, body=CHASE.replace("s[4:5]", "s[4:5] glc"))
-    assert loop.cycles_for_each() == pytest.approx(L1_HIT + 200, abs=0.05)
+    assert loop.cycles_for_each() == pytest.approx(L1_HIT + 40 + 200, abs=0.05)
 
 
 def test_a_scalar_chase_takes_the_scalar_caches_latency():
@@ -69,6 +69,14 @@ def test_the_l2_lasts_from_kernel_to_kernel_and_the_l1_does_not():
     first, second = (loop.run(2 * lines).counters for _ in range(2))
     assert first["l1_misses"] == second["l1_misses"] == second["l1_hits"] == lines
     assert first["dram_read_bytes"] >= lines * LINE > second["dram_read_bytes"]
+
+
+@pytest.mark.parametrize(("copied", "read"), [(0, 32), (1 << 10, 16), (2 << 10, 0)])
+def test_the_memory_side_cache_keeps_what_a_dma_engine_wrote(copied, read):
+    warm, cold = (chase(2 << 10, {"l3.size": "1MiB"}) for _ in range(2))
+    warm.note_copy(copied)
+    saved = cold.run(32).counters["dram_read_bytes"] - warm.run(32).counters["dram_read_bytes"]
+    assert saved == (32 - read) * LINE
 
 
 @pytest.mark.parametrize(("stride", "lines"), [(0, 1), (4, 4), (8, 8), (64, 64), (256, 64)])
@@ -97,7 +105,50 @@ def test_written_lines_reach_dram_when_they_are_evicted():
     assert loop.run(1024).counters["dram_write_bytes"] == pytest.approx(256 << 10, rel=0.005)
 
 
-def test_atomics_on_one_address_take_turns():
-    body = "global_atomic_add v1, v0, s[4:5]"
-    loop = Loop(body, "v_mov_b32 v1, 0", {"l2.atomic_cycles": 10})
-    assert loop.cycles_for_each(50, groups=4) == pytest.approx(4 * 64 * 10, rel=0.005)
+@pytest.mark.parametrize(("addresses", "turns"), [(1, 64), (4, 16), (16, 4)])
+def test_atomics_on_one_line_take_turns_and_different_words_share_one(addresses, turns):
+    setup = f"v_and_b32 v1, {addresses - 1}, v0\nv_lshlrev_b32 v1, 2, v1"
+    loop = Loop("global_atomic_add v1, v0, s[4:5]", setup, {"l2.atomic_cycles": 10})
+    assert loop.cycles_for_each(50, groups=4) == pytest.approx(4 * turns * 10, rel=0.005)
+
+
+def test_a_chase_waits_for_each_refresh():
+    """A load that meets a refresh leaves at its end, so four loads fit in each period."""
+    refreshing = {
+        "memory.channels": 1,
+        "memory.refresh_ns": 1500,
+        "memory.between_refreshes_ns": 2500,
+    }
+    loop = chase(256 << 10, refreshing)
+    assert loop.cycles_for_each(4096) == pytest.approx(4000 / 4, rel=0.005)
+
+
+@pytest.mark.parametrize(("per_die", "written"), [(0, 0), (2, 16 * 256)])
+def test_only_several_dies_write_their_l2s_back_at_a_kernels_end(per_die, written):
+    body = "global_store_dword v1, v0, s[4:5]\nv_add_u32 v1, 256, v1"
+    loop = Loop(body, "v_lshlrev_b32 v1, 2, v0", {"cu.per_die": per_die})
+    assert [loop.run(16).counters["dram_write_bytes"] for _ in range(2)] == [written, written]
+
+
+def test_a_die_loses_its_copy_of_a_line_that_another_has_written():
+    """Both groups read a line, and the first then writes it."""
+    body = """
+        global_load_dword v2, v1, s[4:5]
+        s_cmp_lg_u32 s2, 0
+        s_cbranch_scc1 2f
+        global_store_dword v1, v0, s[4:5]
+    2:"""
+    read = []
+    for text in (body, body.replace("global_store_dword v1, v0, s[4:5]", "")):
+        loop = Loop(text, "v_mov_b32 v1, 0", {"cu.per_die": 2})
+        loop.run(1, groups=2)
+        read.append(loop.run(1, groups=2).counters["dram_read_bytes"])
+    assert read[0] - read[1] == LINE
+
+
+def test_a_stride_that_stays_in_one_bank_has_only_that_banks_share_of_the_l2():
+    """64 lines of 1024, all in one of 32 banks."""
+    loop = Loop(CHASE, "v_mov_b32 v1, 0", {"l2.banks": 32, "l2.interleave": 64, "l1.size": "1KiB"})
+    starts = np.arange(64, dtype=np.uint32) * 32 * LINE
+    loop.memory.numpy()[starts // 4] = np.roll(starts, -1)
+    assert loop.cycles_for_each(256) == pytest.approx(L1_HIT + 200 + 400, rel=0.005)

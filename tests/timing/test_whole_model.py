@@ -17,6 +17,8 @@ EVERYTHING = """
     global_load_dword v3, v2, s[4:5]
     v_and_b32 v4, 0x1ffc, v2
     global_load_dword v5, v4, s[4:5]
+    global_load_dwordx2 v[12:13], v4, s[4:5]
+    global_load_dword v14, v4, s[4:5] sc1
     v_lshlrev_b32 v6, 4, v0
     global_load_dwordx4 v[8:11], v6, s[4:5]
     ds_read_b32 v7, v4
@@ -26,6 +28,7 @@ EVERYTHING = """
     s_barrier
     v_pk_fma_f32 v[8:9], v[8:9], v[8:9], v[8:9]
     v_fma_f64 v[8:9], v[8:9], v[8:9], v[8:9]
+    v_mad_u64_u32 v[8:9], vcc, v8, v8, v[8:9]
     v_lshlrev_b64 v[8:9], 1, v[8:9]
     v_exp_f32 v8, v8
     v_rcp_f64 v[8:9], v[8:9]
@@ -55,6 +58,8 @@ SMALL = {
     "tlb.page_size": "16KiB",
     "tlb.l2_entries": 64,
     "memory.channels": 4,
+    "memory.refresh_ns": 100,
+    "memory.write_batch": 256,
     "memory.bus_bits": 128,
 }
 
@@ -112,6 +117,7 @@ OTHER_VALUES = {
     "cu.barriers": 1,
     "l1.replacement": "fifo",
     "l2.replacement": "random",
+    "l2.scattered": True,
     "l3.replacement": "random",
     "lds.size": "16KiB",
     "l3.bandwidth": 1,

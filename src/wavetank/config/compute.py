@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wavetank.config.declaring import CLOCK, DELAY, NANOSECONDS, OCCUPIED, parameter
+from wavetank.config.declaring import CLOCK, DELAY, NANOSECONDS, OCCUPIED, WIDTH, parameter
 from wavetank.config.kinds import Count, KiB, Policy, Size
 
 _MATRIX_RATE = Count(1, 4096, "multiply-adds a cycle")
@@ -34,6 +34,7 @@ class VectorAlu:
     packed_f32_cycles: int = parameter(OCCUPIED, "two f32 operations in each lane")
     f64_cycles: int = parameter(OCCUPIED, "f64 arithmetic")
     integer_multiply_cycles: int = parameter(OCCUPIED, "a multiplication of 32-bit integers")
+    wide_multiply_cycles: int = parameter(OCCUPIED, "a multiply-add with a 64-bit result")
     wide_integer_cycles: int = parameter(OCCUPIED, "a 64-bit shift, comparison or addition")
     transcendental_cycles: int = parameter(OCCUPIED, "a reciprocal, root, exponential or sine")
     transcendental_f64_cycles: int = parameter(OCCUPIED, "a reciprocal or root in f64")
@@ -53,6 +54,7 @@ class MatrixCores:
 class LocalDataShare:
     size: int = parameter(Size(KiB, 64 * KiB), "local data share of a compute unit")
     banks: int = parameter(Count(1, 64), "banks, each of which serves a dword in a cycle")
+    width: int = parameter(WIDTH, "that it sustains when no banks conflict")
     latency: int = parameter(DELAY, "from the end of an access to its result")
 
 

@@ -31,6 +31,7 @@ class VectorCache:
     ways: int = parameter(WAYS, "lines in a set")
     replacement: str = parameter(REPLACEMENT, "which line is evicted")
     latency: int = parameter(DELAY, "of a hit")
+    bypass_latency: int = parameter(DELAY, "that a coherent load adds, which goes past it")
     width: int = parameter(WIDTH, "data that it moves")
     banks: int = parameter(Count(1, 64), "tag banks; four lanes are looked up at a time")
     misses: int = parameter(Count(1, 1024), "requests that can be on their way to the L2")
@@ -59,12 +60,17 @@ class SecondLevelCache:
     ways: int = parameter(WAYS, "lines in a set")
     replacement: str = parameter(REPLACEMENT, "which line is evicted")
     latency: int = parameter(DELAY, "that a hit adds")
+    write_latency: int = parameter(DELAY, "that a write or an atomic adds to that")
+    write_buffer_cycles: int = parameter(DELAY, "that a write-back can wait without holding it up")
+    scattered: bool = parameter(Switch(), "lines fall into sets as if at random")
     banks: int = parameter(Count(1, 256), "banks (channels) on a die")
     interleave: int = parameter(_INTERLEAVE, "run of addresses in one bank")
     read_width: int = parameter(WIDTH, "that a bank reads")
     write_width: int = parameter(WIDTH, "that a bank writes")
-    atomic_cycles: int = parameter(OCCUPIED, "time for each atomic on the same address")
-    fabric_bandwidth: int = parameter(BANDWIDTH, "between one die's L2 and what lies beyond it")
+    atomic_cycles: int = parameter(OCCUPIED, "time for each atomic on the same line")
+    fabric_bandwidth: int = parameter(
+        BANDWIDTH, "beyond one die's L2, for reads and writes together"
+    )
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,11 @@ class Memory:
     channels: int = parameter(Count(1, 1024), "channels, each with its own queue")
     interleave: int = parameter(_INTERLEAVE, "run of addresses in one channel")
     latency_ns: int = parameter(NANOSECONDS, "that an access adds")
+    refresh_ns: int = parameter(NANOSECONDS, "for which a refresh stops a channel")
+    between_refreshes_ns: int = parameter(NANOSECONDS, "for which a channel then works")
+    write_batch: int = parameter(
+        Size(0, MiB, step=1), "writes that a channel saves up, and does at once"
+    )
     read_efficiency: int = parameter(PERCENT, "share of the peak bandwidth that reads reach")
     write_efficiency: int = parameter(PERCENT, "share of the peak bandwidth that writes reach")
     integrated: bool = parameter(Switch(), "the GPU is an APU, on the same memory as the host")

@@ -15,15 +15,16 @@ from wavetank.timing.instructions import (
     VECTOR_MEMORY_KINDS,
     Kind,
 )
-from wavetank.timing.model.cache import BYTES_PER_WAY, WAY_GROUP
-from wavetank.timing.model.memory import L3_SECTORS
+from wavetank.timing.model.cache import BYTES_PER_WAY, SECTORS, WAY_GROUP
 from wavetank.timing.state import (
     CODE_LINE,
     NEVER,
     SCALAR_LINE,
+    SECTOR,
     TICKS,
     WHEEL_BUCKETS,
     CacheArray,
+    Channel,
     ComputeUnit,
     Die,
     Kernel,
@@ -69,23 +70,35 @@ def _settings(gpu: GpuConfig) -> Settings:
 
 def _set_rates(settings: Settings, gpu: GpuConfig) -> None:
     megahertz, memory = gpu.cu.clock_mhz, gpu.memory
+    settings.sector_size = sector = min(SECTOR, gpu.l1.line_size)
+    settings.read_sectors = (1 << gpu.l1.line_size // sector) - 1
 
-    def ticks(bytes_per_cycle: float) -> int:
-        return max(round(gpu.l1.line_size * TICKS / bytes_per_cycle), 1)
+    def ticks(bytes_per_cycle: float, size: int = sector) -> int:
+        return max(round(size * TICKS / bytes_per_cycle), 1)
 
     def per_cycle(gigabytes_per_second: float) -> float:
         return gigabytes_per_second * 1000 / megahertz
 
+    def cycles(nanoseconds: int) -> int:
+        return nanoseconds * megahertz // 1000
+
+    working = max(cycles(memory.between_refreshes_ns), 1)
+    settings.refresh_cycles = cycles(memory.refresh_ns)
+    settings.refresh_period = working + settings.refresh_cycles
+    settings.refresh_stagger = settings.refresh_period // memory.channels
     peak = memory.bus_bits / 8 * memory.transfers_per_clock * memory.clock_mhz / megahertz
-    settings.memory_read_ticks = ticks(peak / memory.channels * memory.read_efficiency / 100)
-    settings.memory_write_ticks = ticks(peak / memory.channels * memory.write_efficiency / 100)
-    settings.l2_read_ticks = ticks(gpu.l2.read_width)
+    # The efficiencies are over all time, so between refreshes a channel goes faster.
+    channel = peak / memory.channels * settings.refresh_period / working
+    settings.memory_read_ticks = ticks(channel * memory.read_efficiency / 100)
+    settings.memory_write_ticks = ticks(channel * memory.write_efficiency / 100)
+    settings.l1_fill_ticks = ticks(gpu.l1.width, gpu.l1.line_size)
+    settings.l2_read_ticks = ticks(gpu.l2.read_width, gpu.l1.line_size)
     settings.l2_write_ticks = ticks(gpu.l2.write_width)
     settings.fabric_ticks = ticks(per_cycle(gpu.l2.fabric_bandwidth))
     settings.l3_ticks = ticks(per_cycle(gpu.l3.bandwidth) / memory.channels)
     settings.link_ticks = ticks(per_cycle(gpu.link.bandwidth))
-    settings.memory_latency = memory.latency_ns * megahertz // 1000
-    settings.link_latency = gpu.link.latency_ns * megahertz // 1000
+    settings.memory_latency = cycles(memory.latency_ns)
+    settings.link_latency = cycles(gpu.link.latency_ns)
     engines = gpu.shader_engines // gpu.dies
     settings.wave_dispatch_ticks = gpu.dispatcher.wave_cycles * TICKS // engines
 
@@ -108,7 +121,8 @@ class Hardware:
         self._build_compute_units()
         self._build_caches()
         model.l2_free = self._words(gpu.dies * gpu.l2.banks)
-        model.l3_free, model.memory_free = (self._words(gpu.memory.channels) for _ in range(2))
+        model.l3_free = self._words(gpu.memory.channels)
+        model.channels = ctypes.addressof(self.array(Channel, gpu.memory.channels))
         model.wheel_words = -(-(gpu.cu.count * gpu.cu.simds + gpu.dies) // 64)
         model.visits = self._words((model.wheel_words + 1) * 64)
         model.wheel = self._words(WHEEL_BUCKETS * model.wheel_words)
@@ -153,8 +167,10 @@ class Hardware:
         for name, line in (("scalar_cache", SCALAR_LINE), ("instruction_cache", CODE_LINE)):
             cache = getattr(gpu, name)
             self._cache(name, -(-count // cache.shared_by), cache.size, line, cache.ways)
-        self._cache("l2", gpu.dies, gpu.l2.size, max(gpu.l2.line_size, request), gpu.l2.ways)
-        self._cache("l3", 1, gpu.l3.size, L3_SECTORS * request, gpu.l3.ways)
+        banks, line = gpu.l2.banks, max(gpu.l2.line_size, request)
+        self._cache("l2", gpu.dies * banks, gpu.l2.size // banks, line, gpu.l2.ways)
+        self.model.dirty_sets = self._words(-(-banks * self.model.l2.sets // 64))
+        self._cache("l3", 1, gpu.l3.size, SECTORS * self.model.settings.sector_size, gpu.l3.ways)
         self._cache("l1_tlb", count, tlb.l1_entries * page, page, tlb.l1_entries)
         self._cache("l2_tlb", gpu.dies, tlb.l2_entries * page, page, _L2_TLB_WAYS)
 

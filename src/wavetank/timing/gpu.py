@@ -4,6 +4,7 @@ import ctypes
 from collections import deque
 
 from wavetank.config import GpuConfig
+from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.execution import Finished, Interrupt, Notice
 from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
@@ -67,9 +68,14 @@ class TimedGpu:
         """No more of its instructions run. A `Finished` notice follows once its waves are gone."""
         execution.dispatch.stopped = 1
 
-    def note_outside_write(self) -> None:
-        """A DMA engine or the host has written memory, so the next kernel finds the L2 empty."""
+    def note_outside_write(self, space: AddressSpace, address: int, size: int) -> None:
+        """A DMA engine has written through the memory-side cache. The next kernel has no L2."""
         self._l2_is_stale = True
+        if kept := min(size, self._config.l3.size):
+            segment = self._memory.segment(space, address)
+            end = segment.physical + address - segment.start + size
+            self._model.first_written = end - kept
+            enter(self._compiled.fill_l3, self._model, end)
 
     def close(self) -> None:
         self._waiting.clear()
@@ -132,7 +138,7 @@ class TimedGpu:
         for number, die in enumerate(self._hardware.dies[: kernel.unstarted]):
             die.next_group[kernel.number] = number
             die.kernels |= 1 << kernel.number
-        self._model.has_new_kernels = True
+        self._model.has_new_kernels, self._model.last_dispatch = True, self._model.now
 
     def _withdraw(self, queue: HardwareQueue) -> None:
         queue.dispatch_cycle, queue.kernel.unstarted = None, 0
@@ -149,6 +155,8 @@ class TimedGpu:
 
     def _finish(self, queue: HardwareQueue, execution: TimedExecution) -> None:
         if not execution.dispatch.stopped:
+            if self._config.dies > 1:
+                enter(self._compiled.write_back, self._model, queue.kernel.number)
             last_wave = -(-queue.kernel.end * 1000 // self._config.cu.clock_mhz)
             end_ns = max(last_wave, execution.start_ns) + self._config.command.end_ns
             execution.timing = queue.timing(execution, end_ns)

@@ -20,6 +20,7 @@ class Kind(IntEnum):
     PACKED_F32 = auto()
     F64 = auto()
     INTEGER_MULTIPLY = auto()
+    WIDE_MULTIPLY = auto()
     WIDE_INTEGER = auto()
     TRANSCENDENTAL = auto()
     TRANSCENDENTAL_F64 = auto()
@@ -93,7 +94,8 @@ _VECTOR_KINDS = (
     (re.compile(r"v_(rcp|rsq|sqrt|exp|log|sin|cos)_|v_trig|v_m?qsad"), Kind.TRANSCENDENTAL),
     (re.compile(r"v_pk_\w+_f32"), Kind.PACKED_F32),
     (re.compile(r"v_\w+_f64"), Kind.F64),
-    (re.compile(r"v_mul_(lo|hi)_[iu]32$|v_mad_[iu]64"), Kind.INTEGER_MULTIPLY),
+    (re.compile(r"v_mul_(lo|hi)_[iu]32$"), Kind.INTEGER_MULTIPLY),
+    (re.compile(r"v_mad_[iu]64"), Kind.WIDE_MULTIPLY),
     (re.compile(r"v_\w+_[biu]64"), Kind.WIDE_INTEGER),
 )
 _BRANCHES = ("s_branch", "s_cbranch", "s_setpc", "s_swappc", "s_call")

@@ -6,7 +6,7 @@ Times are in cycles. Where a queue needs fractions of one, its time is in ticks.
 from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
-from wavetank.config.kinds import Count, Size
+from wavetank.config.kinds import Count, Size, Switch
 from wavetank.config.parameters import PARAMETERS
 from wavetank.timing.instructions import Kind
 
@@ -22,6 +22,9 @@ _REQUEST_ROOM = RING_REQUESTS + 4 * 2 * 64
 
 VECTOR_WAIT_DEPTH, SCALAR_WAIT_DEPTH = 64, 16
 CODE_LINE = SCALAR_LINE = 64
+#: Writes and atomics go to the L2 in sectors, which are this long unless its lines are shorter.
+SECTOR = 64
+ATOMIC_LINES = 4096
 SEGMENTS, SEGMENT_WAYS, LDS_PATTERNS = 8192, 8, 4096
 
 #: Set in a request's physical address if the memory is beyond the link.
@@ -57,7 +60,7 @@ class Settings(Structure):
         *(
             (key.replace(".", "_"), c_uint64)
             for key, parameter in PARAMETERS.items()
-            if isinstance(parameter.kind, Count | Size)
+            if isinstance(parameter.kind, Count | Size | Switch)
         ),
         *(
             (name, c_uint64)
@@ -66,8 +69,15 @@ class Settings(Structure):
                 "memory_latency",
                 "link_latency",
                 "wave_dispatch_ticks",
-                # The time for one request, of an L1 line.
+                "refresh_cycles",
+                "refresh_period",
+                "refresh_stagger",
+                "sector_size",
+                # The mask of sectors in a line of the L1, and the time to read and to fill one.
+                "read_sectors",
+                "l1_fill_ticks",
                 "l2_read_ticks",
+                # The time for one sector.
                 "l2_write_ticks",
                 "fabric_ticks",
                 "l3_ticks",
@@ -167,6 +177,7 @@ class ComputeUnit(Structure):
         ("instruction_cache", c_uint32),
         ("simds", c_void_p),
         ("l1_free", c_uint64),
+        ("l1_answered", c_uint64),
         ("lds_free", c_uint64),
         ("last_page", c_uint64),
         # When each of the L1's last misses returns.
@@ -185,8 +196,7 @@ class Die(Structure):
     _fields_ = (
         ("wake", c_uint64),
         ("dispatcher_free", c_uint64),
-        ("fabric_read_free", c_uint64),
-        ("fabric_write_free", c_uint64),
+        ("fabric_free", c_uint64),
         ("first_candidate", c_void_p),
         ("last_candidate", c_void_p),
         # A mask of the kernels that have groups left for this die, and whose turn was last.
@@ -194,6 +204,10 @@ class Die(Structure):
         ("last_kernel", c_uint64),
         ("next_group", c_uint64 * MAX_KERNELS),
     )
+
+
+class Channel(Structure):
+    _fields_ = (("free", c_uint64), ("saved_sectors", c_uint64))
 
 
 class TimedGroup(Structure):
@@ -258,6 +272,8 @@ class Model(Structure):
         ("budget", c_int64),
         ("has_new_kernels", c_uint64),
         ("waves_started", c_uint64),
+        ("last_dispatch", c_uint64),
+        ("first_written", c_uint64),
         *((name, CacheArray) for name in ("l1", "scalar_cache", "instruction_cache", "l2", "l3")),
         ("l1_tlb", CacheArray),
         ("l2_tlb", CacheArray),
@@ -265,10 +281,12 @@ class Model(Structure):
         ("dies", c_void_p),
         ("compute_units", c_void_p),
         ("simds", c_void_p),
-        # When each bank or channel is next free, in ticks.
+        ("channels", c_void_p),
+        # When each bank is next free, in ticks.
         ("l2_free", c_void_p),
         ("l3_free", c_void_p),
-        ("memory_free", c_void_p),
+        # A bit for each set of a die's L2.
+        ("dirty_sets", c_void_p),
         ("link_read_free", c_uint64),
         ("link_write_free", c_uint64),
         ("wheel", c_void_p),
@@ -277,4 +295,6 @@ class Model(Structure):
         ("visits", c_void_p),
         ("wheel_used", c_uint32 * WHEEL_BUCKETS),
         ("lds_patterns", LdsPattern * LDS_PATTERNS),
+        # When the lines with each hash are next free for an atomic, in ticks.
+        ("atomic_free", c_uint64 * ATOMIC_LINES),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wavetank.config import GpuConfig
 from wavetank.device.runner import Times
 from wavetank.device.timed.timeline import Timeline
+from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.execution import Execution, Finished, Notice
 from wavetank.engine.launch import Launch
 from wavetank.timing.gpu import KernelTiming, TimedExecution, TimedGpu
@@ -28,9 +29,12 @@ class TimedRunner:
         return any(model.busy for model in self._models.values())
 
     def submit(self, launch: Launch, gpu: int) -> Execution:
+        return self._model(gpu).submit(launch, launch.start_ns)
+
+    def _model(self, gpu: int) -> TimedGpu:
         if gpu not in self._models:
             self._models[gpu] = TimedGpu(self._configs[gpu], gpu)
-        return self._models[gpu].submit(launch, launch.start_ns)
+        return self._models[gpu]
 
     def notices(self) -> list[Notice]:
         notices, self._notices = self._notices, []
@@ -56,9 +60,9 @@ class TimedRunner:
         for model in self._models.values():
             model.close()
 
-    def note_outside_write(self, gpu: int) -> None:
-        if model := self._models.get(gpu):
-            model.note_outside_write()
+    def note_outside_write(self, gpu: int, space: AddressSpace, address: int, size: int) -> None:
+        if gpu in self._models or self._configs[gpu].l3.size:
+            self._model(gpu).note_outside_write(space, address, size)
 
     def run(self, until_ns: int | None) -> int:
         """Simulate a few milliseconds' worth of work, and return the time that all have reached."""

@@ -14,13 +14,14 @@ from wavetank.device.queue import Ring
 from wavetank.device.sdma_queue import SdmaQueue, Steps, Transfer
 from wavetank.device.timed.dma import Dma, Home
 from wavetank.device.timed.timeline import Timeline
+from wavetank.engine.address_space import AddressSpace
 
 #: Transfers that compete take turns with pieces of this size.
 _PIECE = 1 << 20
 
 
 class TimedSdmaQueue(SdmaQueue):
-    """`wrote_to` hears of each GPU whose memory a transfer has changed."""
+    """`wrote_to` hears of each GPU whose memory a transfer has changed, and of where."""
 
     def __init__(
         self,
@@ -30,7 +31,7 @@ class TimedSdmaQueue(SdmaQueue):
         timeline: Timeline,
         costs: DmaEngines,
         dma: Dma,
-        wrote_to: Callable[[int], None],
+        wrote_to: Callable[[int, AddressSpace, int, int], None],
     ) -> None:
         super().__init__(process, gpu, ring, timeline)
         self._timeline = timeline
@@ -65,7 +66,7 @@ class TimedSdmaQueue(SdmaQueue):
             yield from self._until(self._dma.book(self._engine, source, destination, size, now))
         yield from steps
         if destination is not None:
-            self._wrote_to(destination)
+            self._wrote_to(destination, self._space, transfer.destination, transfer.size)
 
     def _home(self, address: int) -> Home:
         mapping = self._space.find(address)

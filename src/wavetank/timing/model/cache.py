@@ -13,13 +13,91 @@ WAY_GROUP = 16
 BYTES_PER_WAY = 16
 
 # A line's state has a bit for each valid sector, one for each dirty sector, and when it arrives.
-_DIRTY_SHIFT, _READY_SHIFT = 8, 16
+SECTORS = 8
+_DIRTY_SHIFT, _READY_SHIFT = SECTORS, 2 * SECTORS
 _SCRAMBLE = 0x9E3779B1
 #: Higher bits of an address are folded into its set's index, so that strides spread.
 _FOLD = 12
 
 
-class Lookup:
+def scrambled(value: Value) -> Value:
+    mixed = (value * _SCRAMBLE ^ value * _SCRAMBLE >> 15) * _SCRAMBLE
+    return mixed ^ mixed >> 16
+
+
+class Way:
+    """One place for a line. Its sectors are given as masks."""
+
+    def __init__(self, start: Value, padded_ways: Value, number: Value) -> None:
+        #: The addresses of its line's number plus 1, and of its rank.
+        self.tag, self.rank = start + number * u32.size, start + (padded_ways + number) * u32.size
+        self._state = start + (padded_ways + number) * u64.size
+
+    @property
+    def ready(self) -> Value:
+        """The cycle from which the line's data are there."""
+        return load(self._state, u64) >> _READY_SHIFT
+
+    @property
+    def dirty(self) -> Value:
+        return load(self._state, u64).field(_DIRTY_SHIFT, SECTORS)
+
+    def holds(self, sectors: Value) -> Value:
+        return load(self._state, u64) & sectors == sectors
+
+    def fill(self, ready: Value, sectors: Value | int = 1) -> None:
+        flags = load(self._state, u64).field(0, _READY_SHIFT) | sectors
+        store(self._state, maximum(ready, self.ready) << _READY_SHIFT | flags)
+
+    def write(self, sectors: Value) -> None:
+        store(self._state, load(self._state, u64) | sectors | sectors << _DIRTY_SHIFT)
+
+    def clean(self) -> None:
+        store(self._state, load(self._state, u64) & ~(self.dirty << _DIRTY_SHIFT))
+
+    def invalidate(self) -> None:
+        """It keeps only what it has yet to write back."""
+        store(self._state, self.dirty | self.dirty << _DIRTY_SHIFT)
+
+    def replace(self, tag: Value) -> None:
+        store(self.tag, tag)
+        store(self._state, constant(0, u64))
+
+
+class Set:
+    """One set of an array, by its index among those of all the array's caches."""
+
+    def __init__(self, array: View, index: Value) -> None:
+        self._ways, self.padded = array.ways, array.padded_ways.to(u64)
+        self.start = array.memory + index.to(u64) * self.padded * BYTES_PER_WAY
+
+    def way(self, number: Value) -> Way:
+        return Way(self.start, self.padded, number)
+
+    def find(self, tag: Value) -> tuple[Variable, Value]:
+        """The number of the way that has a tag, and whether there is one."""
+        way, present = Variable(constant(0, u64)), Variable(constant(0, boolean))
+        with block() as search, counting(self.padded, WAY_GROUP) as first:
+            matches = mask_bits(load(self.way(first).tag, u32, WAY_GROUP) == tag)
+            with when(matches != 0):
+                way.set(first + trailing_zeros(matches).to(u64))
+                present.set(1)
+                search.leave()
+        return way, present.get()
+
+    def victim(self) -> Value:
+        way, lowest = Variable(constant(0, u64)), Variable(constant(-1, u32))
+        with counting(self.padded, WAY_GROUP) as first:
+            exists = vector(range(WAY_GROUP), u32) + first.to(u32) < self._ways
+            ranks = select(exists, load(self.way(first).rank, u32, WAY_GROUP), -1)
+            least = least_lane(ranks)
+            place = first + trailing_zeros(mask_bits(ranks == least)).to(u64)
+            way.set(select(least < lowest.get(), place, way.get()))
+            lowest.set(minimum(least, lowest.get()))
+        return way.get()
+
+
+class Lookup(Way):
     """Finds an address's line in one cache of an array, and makes room for it if it is absent.
 
     Afterwards `evicted_sectors` is the mask of dirty sectors that the line at `evicted` had.
@@ -32,78 +110,39 @@ class Lookup:
         address: Value,
         policy: Replacement,
         streams: Value | None = None,
+        set_number: Value | None = None,
     ) -> None:
-        self._array, self._padded = array, array.padded_ways.to(u64)
         line_bits = array.line_bits
         number = (address >> line_bits).to(u32)
-        index = instance.to(u32) * array.sets + (number ^ number >> _FOLD) % array.sets
-        self._set = array.memory + index.to(u64) * self._padded * BYTES_PER_WAY
+        if set_number is None:
+            set_number = (number ^ number >> _FOLD) % array.sets
+        ways = Set(array, instance.to(u32) * array.sets + set_number)
         array.accesses = now = array.accesses + 1
-        way, present = self._find(number + 1)
+        found, present = ways.find(number + 1)
         evicted, sectors = Variable(constant(0, u64)), Variable(constant(0, u64))
 
         def rank(rule: Rule, place: Value) -> None:
-            scrambled = (now * _SCRAMBLE ^ now * _SCRAMBLE >> 15) * _SCRAMBLE
-            wanted = rule(Line(now, load(place, u32), number, scrambled))
+            wanted = rule(Line(now, load(place, u32), number, scrambled(now)))
             # 0 is the rank of an empty way.
             store(place, maximum(wanted if streams is None else select(streams, 0, wanted), 1))
 
         with block() as done:
             with when(present):
-                rank(policy.on_hit, self._rank(way.get()))
+                rank(policy.on_hit, ways.way(found.get()).rank)
                 done.leave()
-            way.set(self._victim())
-            tag, state = self._set + way.get() * u32.size, self._state(way.get())
-            evicted.set((load(tag, u32) - 1).to(u64) << line_bits)
-            sectors.set(load(state, u64).field(_DIRTY_SHIFT, 8))
-            store(tag, number + 1)
-            store(state, constant(0, u64))
-            rank(policy.on_fill, self._rank(way.get()))
+            found.set(ways.victim())
+            victim = ways.way(found.get())
+            evicted.set(address_in(array, victim))
+            sectors.set(victim.dirty)
+            victim.replace(number + 1)
+            rank(policy.on_fill, victim.rank)
+        super().__init__(ways.start, ways.padded, found.get())
         self.present = present
         self.evicted, self.evicted_sectors = evicted.get(), sectors.get()
-        self._line = self._state(way.get())
 
-    @property
-    def ready(self) -> Value:
-        """The cycle from which the line's data are there."""
-        return load(self._line, u64) >> _READY_SHIFT
 
-    def holds(self, sector: Value | int = 0) -> Value:
-        return load(self._line, u64).bit(sector)
-
-    def fill(self, ready: Value, sector: Value | int = 0) -> None:
-        flags = load(self._line, u64).field(0, _READY_SHIFT) | constant(1, u64) << sector
-        store(self._line, maximum(ready, self.ready) << _READY_SHIFT | flags)
-
-    def write(self, sector: Value) -> None:
-        store(self._line, load(self._line, u64) | constant(1 | 1 << _DIRTY_SHIFT, u64) << sector)
-
-    def _rank(self, way: Value) -> Value:
-        return self._set + (self._padded + way) * u32.size
-
-    def _state(self, way: Value) -> Value:
-        return self._set + (self._padded + way) * u64.size
-
-    def _find(self, tag: Value) -> tuple[Variable, Value]:
-        way, present = Variable(constant(0, u64)), Variable(constant(0, boolean))
-        with block() as search, counting(self._padded, WAY_GROUP) as first:
-            matches = mask_bits(load(self._set + first * u32.size, u32, WAY_GROUP) == tag)
-            with when(matches != 0):
-                way.set(first + trailing_zeros(matches).to(u64))
-                present.set(1)
-                search.leave()
-        return way, present.get()
-
-    def _victim(self) -> Value:
-        way, lowest = Variable(constant(0, u64)), Variable(constant(-1, u32))
-        with counting(self._padded, WAY_GROUP) as first:
-            exists = vector(range(WAY_GROUP), u32) + first.to(u32) < self._array.ways
-            ranks = select(exists, load(self._rank(first), u32, WAY_GROUP), -1)
-            least = least_lane(ranks)
-            place = first + trailing_zeros(mask_bits(ranks == least)).to(u64)
-            way.set(select(least < lowest.get(), place, way.get()))
-            lowest.set(minimum(least, lowest.get()))
-        return way.get()
+def address_in(array: View, way: Way) -> Value:
+    return (load(way.tag, u32) - 1).to(u64) << array.line_bits
 
 
 def empty(array: View, instance: Value) -> None:

@@ -13,7 +13,7 @@ from wavetank.ir.operations import minimum
 from wavetank.ir.types import Type, pointer, u32, u64
 from wavetank.ir.values import Value, constant
 from wavetank.isa.operands import EXEC
-from wavetank.timing.model import coalescer, dispatcher, feed, l2, simd, wheel
+from wavetank.timing.model import coalescer, dispatcher, feed, l2, memory, simd, wheel, write_back
 from wavetank.timing.model.common import call_routine, item
 from wavetank.timing.policies import Policies
 from wavetank.timing.state import (
@@ -96,6 +96,10 @@ def _advance(policies: Policies, model_address: Value, until: Value) -> None:
 class CompiledModel(NamedTuple):
     #: The routine that takes the model and a cycle, and runs until then or the budget's end.
     advance: int
+    #: The one that takes the model and a kernel's number.
+    write_back: int
+    #: The one that takes the model and a physical address.
+    fill_l3: int
     routines: ModelRoutines
 
 
@@ -109,7 +113,8 @@ def compile_model(policies: Policies) -> CompiledModel:
         "dispatch": (functools.partial(dispatcher.dispatch, policies), u32, dispatcher.PARAMETERS),
     }
     routines = {name: load_function(build(*body), "model") for name, body in bodies.items()}
-    advance = load_function(
-        build(functools.partial(_advance, policies), u32, [pointer, u64]), "model"
+    advance, release, fill_l3 = (
+        load_function(build(functools.partial(body, policies), u32, [pointer, u64]), "model")
+        for body in (_advance, write_back.write_back, memory.fill_l3)
     )
-    return CompiledModel(advance, ModelRoutines(**routines))
+    return CompiledModel(advance, release, fill_l3, ModelRoutines(**routines))

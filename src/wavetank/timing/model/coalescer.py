@@ -1,9 +1,10 @@
 """Turns the addresses of an instruction's lanes into requests for lines, and into cycles."""
 
 from wavetank.engine.state import TRACED_ACCESSES
-from wavetank.ir.control import block, counting, each_set_bit, give, when
+from wavetank.ir.control import block, counting, each_set_bit, give, loop, when
 from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import (
+    count_ones,
     every_lane,
     mask_bits,
     maximum,
@@ -65,14 +66,18 @@ def coalesce(model_address: Value, wave_address: Value, entry_address: Value) ->
             lds_cycles.set(lds_cycles.get() + cycles)
             conflicts.set(conflicts.get() + lost)
         done.leave_if(lanes.get() == 0)
-        _request_lines(model, wave, access, lanes.get(), entry.kind == Kind.VECTOR_ATOMIC)
+        with when(entry.kind == Kind.VECTOR_ATOMIC, likely=False):
+            _request_atomics(model, wave, access, lanes.get())
+        with when(entry.kind != Kind.VECTOR_ATOMIC):
+            _request_lines(model, wave, access, lanes.get(), entry.kind == Kind.VECTOR_STORE)
         l1_cycles.set(l1_cycles.get() + _l1_cycles(model.part("settings"), access, lanes.get()))
     entry.requests = wave.request_count - first_request
     with block() as finished:
         finished.leave_if(is_among(entry.kind, SCALAR_MEMORY_KINDS))
         with when(entry.kind == Kind.LDS):
             sending = maximum(entry.cycles.to(u32), 1) * _LDS_SEND_CYCLES
-            entry.lds_cycles = maximum(lds_cycles.get(), sending)
+            serving = lds.moving_cycles(model, lds_cycles.get() - conflicts.get()) + conflicts.get()
+            entry.lds_cycles = maximum(serving, sending)
             sample(counters, "lds_conflicts", conflicts.get())
             finished.leave()
         entry.cycles, entry.lds_cycles = maximum(l1_cycles.get(), 1), lds_cycles.get()
@@ -107,16 +112,17 @@ def _split_off_lds(access: View, lanes: Variable) -> tuple[Value, Value]:
     return in_lds.get(), offsets.get()
 
 
-def _request_lines(model: View, wave: View, access: View, lanes: Value, atomic: Value) -> None:
-    """Neighbouring lanes in one line share a request, unless they are atomics on one address."""
-    line_size = model.part("settings").l1_line_size
+def _request_lines(model: View, wave: View, access: View, lanes: Value, writes: Value) -> None:
+    """Neighbouring lanes share a request if they read one line, or write one sector."""
+    settings = model.part("settings")
+    line_size = select(writes, settings.sector_size, settings.l1_line_size)
     addresses = load(access.address_of("addresses"), u64, WAVE_SIZE)
     last_byte = access.size.to(u64) - 1
     first, last = (divide(at, line_size).to(u32) for at in (addresses, addresses + last_byte))
     before = [max(lane - 1, 0) for lane in _LANES]
     continues = mask_bits(first == shuffle(last, before)) & lanes << 1
     repeats = mask_bits(addresses.to(u32) == shuffle(addresses.to(u32), before))
-    starts = lanes & ~(continues & ~select(atomic, repeats, 0))
+    starts = lanes & ~continues
     straddles = lanes & mask_bits(first != last) & ~(repeats & lanes << 1)
     with each_set_bit(starts) as lane:
         append_request(model, wave, access.element("addresses", lane), line_size)
@@ -124,29 +130,62 @@ def _request_lines(model: View, wave: View, access: View, lanes: Value, atomic: 
         append_request(model, wave, access.element("addresses", lane) + last_byte, line_size)
 
 
-def _l1_cycles(settings: View, access: View, lanes: Value) -> Value:
-    """The L1 takes four lanes in a cycle, or sixteen if each four are in a row or the same.
+def _request_atomics(model: View, wave: View, access: View, lanes: Value) -> None:
+    """A request does one atomic on each address of a sector, so the busiest decides how many."""
+    size, left = model.part("settings").sector_size, Variable(lanes)
+    addresses = load(access.address_of("addresses"), u64, WAVE_SIZE).to(u32)
+    with loop() as sectors:
+        sectors.leave_if(left.get() == 0)
+        address, most = (
+            access.element("addresses", trailing_zeros(left.get())),
+            Variable(constant(0, u64)),
+        )
+        in_sector = mask_bits(addresses ^ address.to(u32) < size.to(u32))
+        with loop() as words:
+            words.leave_if(left.get() & in_sector == 0)
+            word = access.element("addresses", trailing_zeros(left.get() & in_sector))
+            same = left.get() & mask_bits(addresses == word.to(u32))
+            most.set(maximum(most.get(), count_ones(same)))
+            left.set(left.get() & ~same)
+        with counting(most.get()):
+            append_request(model, wave, address, size)
 
-    It takes longer where the four need different lines from one bank of tags, or different
-    elements from one bank of data; and it never moves more than its width.
+
+def _l1_cycles(settings: View, access: View, lanes: Value) -> Value:
+    """The L1 takes four lanes in a cycle, or sixteen dwords if each four are in a row or the same.
+
+    Conflicts in its banks make that longer, and it never moves more than its width.
     """
     addresses = load(access.address_of("addresses"), u64, WAVE_SIZE).to(u32)
     active, size = lanes.view(boolean, WAVE_SIZE), access.size
     steps = addresses - shuffle(addresses, (lane - lane % _QUAD for lane in _LANES))
     in_row = steps == vector([lane % _QUAD for lane in _LANES], u32) * size
     regular = every_lane(in_row | ~active) | every_lane((steps == 0) | ~active)
-    lookups = Variable(select(size <= 4, constant(WAVE_SIZE // 16, u32), WAVE_SIZE // _QUAD))
+    line_bits, banks = trailing_zeros(settings.l1_line_size), settings.l1_banks.to(u32)
+    lookups = Variable(constant(WAVE_SIZE // _QUAD, u32))
+    with when(regular & (size <= 4)):
+        leaders = _LANES[::_QUAD]
+        lines = shuffle(addresses, leaders) >> line_bits
+        lookups.set(_passes(_clashes(lines, _bank(lines, banks), shuffle(active, leaders))))
     with when(~regular):
-        lines = addresses >> trailing_zeros(settings.l1_line_size)
+        # Dwords clash in the four columns of 16 bytes, and wider elements in the banks of tags.
+        narrow, lines = size <= 4, addresses >> line_bits
+        rows = select(narrow, addresses >> 4, lines)
+        row_clashes = _clashes(rows, select(narrow, rows & 3, _bank(lines, banks)), active)
         elements = addresses >> trailing_zeros(maximum(size, 4))
-        tag_clashes = _clashes(lines, _bank(lines, settings.l1_banks.to(u32)), active)
-        data_clashes = _clashes(elements, elements & select(size <= 4, constant(3, u32), 7), active)
-        worst = maximum(tag_clashes, data_clashes)
-        for distance in (1, 2):
-            worst = maximum(worst, shuffle(worst, (lane ^ distance for lane in _LANES)))
-        lookups.set(sum_of_lanes(worst.to(u32)) // _QUAD)
+        data_clashes = _clashes(elements, elements & select(narrow, constant(3, u32), 7), active)
+        lookups.set(_passes(maximum(row_clashes, data_clashes)))
     moving = (maximum(size, 4) * WAVE_SIZE - 1) // settings.l1_width.to(u32) + 1
     return maximum(lookups.get(), moving)
+
+
+def _passes(clashes: Value) -> Value:
+    """Each four lanes take as many cycles as their worst clash."""
+    for distance in (1, 2):
+        clashes = maximum(
+            clashes, shuffle(clashes, (lane ^ distance for lane in range(clashes.lanes)))
+        )
+    return sum_of_lanes(clashes.to(u32)) // _QUAD
 
 
 def _bank(lines: Value, count: Value) -> Value:
@@ -157,13 +196,13 @@ def _bank(lines: Value, count: Value) -> Value:
 
 def _clashes(units: Value, banks: Value, active: Value) -> Value:
     """For each lane, how many different units its four need from its bank."""
-    is_first = active
+    is_first, lanes = active, range(units.lanes)
     for distance in range(1, _QUAD):
-        earlier = [lane - distance if lane % _QUAD >= distance else lane for lane in _LANES]
+        earlier = [lane - distance if lane % _QUAD >= distance else lane for lane in lanes]
         exists = vector([other != lane for lane, other in enumerate(earlier)], boolean)
         is_first &= ~(exists & shuffle(active, earlier) & (shuffle(units, earlier) == units))
     count = is_first.to(u8)
     for distance in range(1, _QUAD):
-        other = [lane ^ distance for lane in _LANES]
+        other = [lane ^ distance for lane in lanes]
         count += (shuffle(is_first, other) & (shuffle(banks, other) == banks)).to(u8)
     return maximum(count, 1)

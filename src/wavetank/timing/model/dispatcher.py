@@ -182,10 +182,11 @@ def _place_wave(
     wave.member = member
     wave.cursor = wave.entry_count = wave.vector_accesses = wave.scalar_accesses = 0
     slot = simd.part("slots", index.to(u64))
-    slot.ready, slot.unit = now + settings.dispatcher_start_cycles, Unit.FEED
+    delay = settings.dispatcher_start_cycles + member.to(u64) * settings.dispatcher_wave_cycles
+    slot.ready, slot.unit = now + delay, Unit.FEED
     slot.rank = policies.rank_wave(Wave(now.to(u32), model.waves_started.to(u32), index))
     model.waves_started += 1
-    add(counters, "stall_start_cycles", settings.dispatcher_start_cycles)
+    add(counters, "stall_start_cycles", delay)
     wheel.wake(model, simd, simd.number, slot.ready)
 
 

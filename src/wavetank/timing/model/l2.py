@@ -2,11 +2,12 @@
 
 from enum import IntEnum
 
-from wavetank.ir.control import block, each_set_bit, give, when
+from wavetank.ir.control import block, give, when
 from wavetank.ir.memory import View, load, store
-from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.operations import maximum
+from wavetank.ir.types import boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, select
-from wavetank.timing.model.cache import Lookup
+from wavetank.timing.model.cache import Lookup, scrambled
 from wavetank.timing.model.common import (
     add,
     call_routine,
@@ -16,15 +17,18 @@ from wavetank.timing.model.common import (
     item,
     kernel_of,
 )
-from wavetank.timing.model.memory import Trip, access_memory, cross_link, spread
+from wavetank.timing.model.memory import Trip, access_memory, cross_link
+from wavetank.timing.model.write_back import note_dirty_set
 from wavetank.timing.policies import Policies
-from wavetank.timing.state import FAR, TICKS, Die, Model, TimedWave
+from wavetank.timing.state import ATOMIC_LINES, FAR, TICKS, Die, Model, TimedWave
 
 #: The model, the wave, the die, the physical address, the `Request`, and its first possible cycle.
 PARAMETERS = (pointer, pointer, u32, u64, u32, u64)
 
 
 class Request(IntEnum):
+    """A read is of a line of the L1. A write or an atomic is of one sector."""
+
     READ = 0
     WRITE = 1
     ATOMIC = 2
@@ -43,58 +47,103 @@ def request(
     return call_routine(model, "request", u64, wave.address, die, address, kind, start)
 
 
-def serve(policies: Policies, model_address: Value, wave_address: Value, *arguments: Value) -> None:
-    die_number, tagged, flagged, start = arguments
-    model, wave = View(Model, model_address), View(TimedWave, wave_address)
-    trip, die = Trip(model, counters_of(wave), start), item(Die, model.dies, die_number)
-    settings, kind = trip.settings, flagged % STREAMING
-    address, far, writes = tagged & ~FAR, tagged & FAR != 0, kind == Request.WRITE
-    own_bank = spread(address, settings.l2_interleave, settings.l2_banks)
-    bank = die_number.to(u64) * settings.l2_banks + own_bank
-    _occupy_bank(trip, bank, own_bank, kind)
-    trip.travel(settings.l2_latency)
-    add(trip.counters, "l2_accesses")
-    with when(far & (kind != Request.CONSTANT), likely=False):
-        _count(trip, wave, bank, hit=constant(0, u32) != 0)
-        _pass_through(trip, kind)
+class _Service:
+    """One request's time in the L2 and beyond."""
+
+    def __init__(self, policies: Policies, model: View, wave: View, *arguments: Value) -> None:
+        die_number, tagged, flagged, start = arguments
+        self._policies, self._wave = policies, wave
+        self._trip, self._die = (
+            Trip(model, counters_of(wave), start),
+            item(Die, model.dies, die_number),
+        )
+        self._settings, self._array = model.part("settings"), model.part("l2")
+        self._kind, self._streams = flagged % STREAMING, flagged >= STREAMING
+        self._far, settings = tagged & FAR != 0, self._settings
+        self._is_read = (self._kind == Request.READ) | (self._kind == Request.CONSTANT)
+        self._address = tagged & select(self._is_read, -settings.l1_line_size, ~FAR)
+        self._sectors = select(self._is_read, settings.read_sectors, 1)
+        self._own_bank, self._set = self._place()
+        self._bank = die_number * settings.l2_banks.to(u32) + self._own_bank
+
+    def _place(self) -> tuple[Value, Value]:
+        """The address's bank on a die, and its set in that bank."""
+        settings, line_bits = self._settings, self._array.line_bits.to(u64)
+        lines_in_run = maximum(settings.l2_interleave >> line_bits, 1).to(u32)
+        number, banks = (self._address >> line_bits).to(u32), settings.l2_banks.to(u32)
+        run = divide(number, lines_in_run)
+        local = run // banks * lines_in_run + (number & lines_in_run - 1)
+        folded = local ^ local >> 7 ^ local >> 14
+        spread = select(settings.l2_scattered != 0, scrambled(number), folded)
+        return run % banks, spread % self._array.sets
+
+    def run(self) -> None:
+        trip, settings, kind = self._trip, self._settings, self._kind
+        ticks = select(self._is_read, settings.l2_read_ticks, settings.l2_write_ticks)
+        trip.queue(trip.model.l2_free + self._bank.to(u64) * u64.size, ticks)
+        trip.travel(settings.l2_latency + select(self._is_read, 0, settings.l2_write_latency))
+        add(trip.counters, "l2_accesses")
+        with when(kind == Request.ATOMIC, likely=False):
+            self._hold_line()
+        with when(self._far & (kind != Request.CONSTANT), likely=False):
+            self._pass_to_link()
+        with when((kind == Request.ATOMIC) & (settings.dies > 1), likely=False):
+            self._pass_to_memory()
+        self._use_cache()
+
+    def _hold_line(self) -> None:
+        """Atomics on one line take turns, whichever die they come from."""
+        line = (self._address >> self._array.line_bits.to(u64)).to(u32)
+        free = self._trip.model.address_of("atomic_free", (scrambled(line) % ATOMIC_LINES).to(u64))
+        self._trip.queue(free, self._settings.l2_atomic_cycles * TICKS)
+
+    def _pass_to_link(self) -> None:
+        self._count(hit=constant(0, boolean))
+        with when(~self._is_read):
+            cross_link(self._trip, self._sectors, write=True)
+        with when(self._kind != Request.WRITE):
+            cross_link(self._trip, self._sectors, write=False)
+        give(self._trip.end)
+
+    def _pass_to_memory(self) -> None:
+        """Several dies' atomics can only meet beyond their L2s."""
+        self._count(hit=constant(0, boolean))
+        self._access_memory(self._address, self._sectors, write=False)
+        give(self._trip.end)
+
+    def _use_cache(self) -> None:
+        trip, array, address = self._trip, self._array, self._address
+        line = Lookup(array, self._bank, address, self._policies.l2, self._streams, self._set)
+        with when(line.evicted_sectors != 0):
+            self._access_memory(line.evicted, line.evicted_sectors, write=True)
+        offset = address & (1 << array.line_bits.to(u64)) - 1
+        sectors = self._sectors << divide(offset, self._settings.sector_size)
+        only_writes = self._kind == Request.WRITE
+        self._count(hit=select(only_writes, line.present, line.holds(sectors)))
+        with when(~only_writes), block() as read:
+            with when(line.holds(sectors)):
+                trip.await_line(line.ready)
+                read.leave()
+            with when(self._far):
+                cross_link(trip, self._sectors, write=False)
+            with when(~self._far):
+                self._access_memory(address, self._sectors, write=False)
+            line.fill(trip.end, sectors)
+        with when(~self._is_read):
+            line.write(sectors)
+            note_dirty_set(trip.model, self._own_bank * array.sets + self._set)
         give(trip.end)
 
-    line = Lookup(model.part("l2"), die_number, address, policies.l2, flagged >= STREAMING)
-    with each_set_bit(line.evicted_sectors) as evicted:
-        victim = line.evicted + evicted * settings.l1_line_size
-        access_memory(trip, die, victim, policies.l3, write=True)
-    sector = divide(address & (1 << model.part("l2").line_bits.to(u64)) - 1, settings.l1_line_size)
-    _count(trip, wave, bank, hit=select(writes, line.present, line.holds(sector)))
-    with when(~writes), block() as read:
-        with when(line.holds(sector)):
-            trip.await_line(line.ready)
-            read.leave()
-        with when(far):
-            cross_link(trip, write=False)
-        with when(~far):
-            access_memory(trip, die, address, policies.l3, write=False)
-        line.fill(trip.end, sector)
-    with when(writes | (kind == Request.ATOMIC)):
-        line.write(sector)
-    give(trip.end)
+    def _access_memory(self, address: Value, sectors: Value, *, write: bool) -> None:
+        access_memory(self._trip, self._die, address, sectors, self._policies.l3, write=write)
+
+    def _count(self, hit: Value) -> None:
+        count_access(self._trip.counters, "l2", hit)
+        counter = (
+            kernel_of(self._wave).l2_counters + (self._bank * 2 + (~hit).to(u32)).to(u64) * u64.size
+        )
+        store(counter, load(counter, u64) + 1)
 
 
-def _occupy_bank(trip: Trip, bank: Value, own_bank: Value, kind: Value) -> None:
-    """All dies' atomics on an address meet in one place, so they queue at the first die's bank."""
-    settings, is_atomic = trip.settings, kind == Request.ATOMIC
-    ticks = select(kind == Request.WRITE, settings.l2_write_ticks, settings.l2_read_ticks)
-    ticks = select(is_atomic, settings.l2_atomic_cycles * TICKS, ticks)
-    trip.queue(trip.model.l2_free + select(is_atomic, own_bank, bank) * u64.size, ticks)
-
-
-def _pass_through(trip: Trip, kind: Value) -> None:
-    with when(kind != Request.READ):
-        cross_link(trip, write=True)
-    with when(kind != Request.WRITE):
-        cross_link(trip, write=False)
-
-
-def _count(trip: Trip, wave: View, bank: Value, hit: Value) -> None:
-    count_access(trip.counters, "l2", hit)
-    counter = kernel_of(wave).l2_counters + (bank * 2 + (~hit).to(u64)) * u64.size
-    store(counter, load(counter, u64) + 1)
+def serve(policies: Policies, model: Value, wave: Value, *arguments: Value) -> None:
+    _Service(policies, View(Model, model), View(TimedWave, wave), *arguments).run()

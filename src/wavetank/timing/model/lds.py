@@ -36,6 +36,12 @@ def bank_cycles(model: View, addresses: Value, lanes: Value, size: Value) -> tup
     return kept.cycles, kept.conflicts
 
 
+def moving_cycles(model: View, passes: Value) -> Value:
+    """The time for the data of so many passes, to the nearest cycle."""
+    width = model.part("settings").lds_width.to(u32)
+    return maximum((passes * (_DWORDS_PER_PASS * 4) + width // 2) // width, passes)
+
+
 def _fingerprint(pattern: Value) -> Value:
     factors = vector([pow(_MIX, lane + 1, 1 << 32) for lane in range(WAVE_SIZE)], u32)
     mixed = (pattern + 1) * factors

@@ -1,16 +1,14 @@
 """What lies beyond the L2: the fabric, the memory-side cache, DRAM and the link to the host."""
 
-from wavetank.ir.control import block, each_set_bit, when
+from wavetank.ir.control import block, counting, each_set_bit, give, when
 from wavetank.ir.memory import Variable, View
-from wavetank.ir.operations import maximum
+from wavetank.ir.operations import count_ones, maximum, minimum
 from wavetank.ir.types import u32, u64
-from wavetank.ir.values import Value, constant
-from wavetank.timing.model.cache import Lookup
-from wavetank.timing.model.common import add, count_access, divide, take_turn
-from wavetank.timing.policies import Replacement
-
-#: Requests of the L1's line size in one line of the memory-side cache.
-L3_SECTORS = 4
+from wavetank.ir.values import Value, constant, select
+from wavetank.timing.model.cache import SECTORS, Lookup
+from wavetank.timing.model.common import add, count_access, divide, item, take_turn
+from wavetank.timing.policies import Policies, Replacement
+from wavetank.timing.state import TICKS, Channel, Model
 
 
 class Trip:
@@ -24,8 +22,11 @@ class Trip:
         self._departure, self._latency = Variable(start), Variable(constant(0, u64))
         self._earliest_end = Variable(start)
 
-    def queue(self, free: Value, ticks: Value) -> None:
+    def queue(self, free: Value, ticks: Value, *, buffered: bool = False) -> None:
+        """A buffered write holds the request up only if the queue is longer than the buffer."""
         turn = take_turn(free, self.model.now, ticks)
+        if buffered:
+            turn -= minimum(turn, self.settings.l2_write_buffer_cycles)
         self._departure.set(maximum(self._departure.get(), turn))
 
     def travel(self, cycles: Value) -> None:
@@ -40,60 +41,96 @@ class Trip:
         return maximum(self._departure.get() + self._latency.get(), self._earliest_end.get())
 
 
-def spread(address: Value, interleave: Value, count: Value) -> Value:
-    """An address's bank or channel. Higher bits are folded in, so that strides spread."""
-    run = divide(address, interleave).to(u32)
-    return ((run ^ run >> 5 ^ run >> 10 ^ run >> 15) % count.to(u32)).to(u64)
-
-
-def cross_link(trip: Trip, *, write: bool) -> None:
-    free = trip.model.address_of("link_write_free" if write else "link_read_free")
-    trip.queue(free, trip.settings.link_ticks)
-    add(trip.counters, "link_bytes", trip.settings.l1_line_size)
+def cross_link(trip: Trip, sectors: Value, *, write: bool) -> None:
+    free, count = "link_write_free" if write else "link_read_free", count_ones(sectors)
+    trip.queue(trip.model.address_of(free), trip.settings.link_ticks * count)
+    add(trip.counters, "link_bytes", trip.settings.sector_size * count)
     if not write:
         trip.travel(trip.settings.link_latency)
 
 
 def access_memory(
-    trip: Trip, die: View, address: Value, policy: Replacement, *, write: bool
+    trip: Trip, die: View, address: Value, sectors: Value, policy: Replacement, *, write: bool
 ) -> None:
-    """Read or write one request in device memory. Nobody waits for a write, but for its queues."""
-    settings = trip.settings
-    fabric = die.address_of("fabric_write_free" if write else "fabric_read_free")
-    trip.queue(fabric, settings.fabric_ticks)
+    """Read or write a mask of sectors in device memory, of which the lowest bit is at `address`."""
+    settings, count = trip.settings, count_ones(sectors)
+    trip.queue(die.address_of("fabric_free"), settings.fabric_ticks * count, buffered=write)
     with block() as done:
         with when(settings.l3_size == 0):
-            _access_dram(trip, address, write=write)
+            _access_dram(trip, address, count, write=write)
             done.leave()
-        _access_l3(trip, address, policy, write=write)
+        _access_l3(trip, address, sectors, policy, write=write)
 
 
-def _channel(trip: Trip, address: Value) -> Value:
-    return spread(address, trip.settings.memory_interleave, trip.settings.memory_channels)
+def _channel(settings: View, address: Value) -> Value:
+    """Higher bits are folded in, so that strides spread."""
+    run = divide(address, settings.memory_interleave).to(u32)
+    return ((run ^ run >> 5 ^ run >> 10 ^ run >> 15) % settings.memory_channels.to(u32)).to(u64)
 
 
-def _access_l3(trip: Trip, address: Value, policy: Replacement, *, write: bool) -> None:
-    model, settings = trip.model, trip.settings
-    trip.queue(model.l3_free + _channel(trip, address) * u64.size, settings.l3_ticks)
+def _access_l3(
+    trip: Trip, address: Value, sectors: Value, policy: Replacement, *, write: bool
+) -> None:
+    model, settings, count = trip.model, trip.settings, count_ones(sectors)
+    free = model.l3_free + _channel(settings, address) * u64.size
+    trip.queue(free, settings.l3_ticks * count, buffered=write)
     add(trip.counters, "l3_accesses")
     line = Lookup(model.part("l3"), constant(0, u32), address, policy)
     with each_set_bit(line.evicted_sectors) as evicted:
-        _access_dram(trip, line.evicted + evicted * settings.l1_line_size, write=True)
-    sector = divide(address, settings.l1_line_size) % L3_SECTORS
-    count_access(trip.counters, "l3", line.holds(sector))
+        victim = line.evicted + evicted * settings.sector_size
+        _access_dram(trip, victim, constant(1, u64), write=True)
+    in_line = sectors << divide(address, settings.sector_size) % SECTORS
+    count_access(trip.counters, "l3", line.holds(in_line))
     if write:
-        line.write(sector)
+        line.write(in_line)
         return
     trip.travel(settings.l3_latency)
-    with when(~line.holds(sector)):
-        _access_dram(trip, address, write=False)
-        line.fill(constant(0, u64), sector)
+    with when(~line.holds(in_line)):
+        _access_dram(trip, address, count, write=False)
+        line.fill(constant(0, u64), in_line)
 
 
-def _access_dram(trip: Trip, address: Value, *, write: bool) -> None:
+def fill_l3(policies: Policies, model_address: Value, end: Value) -> None:
+    """Keep what a DMA engine has written, from `first_written` to `end`. It takes no time."""
+    model = View(Model, model_address)
+    array, start = model.part("l3"), model.first_written
+    line_bits = array.line_bits.to(u64)
+    with counting((end - 1 >> line_bits) + 1, start=start >> line_bits) as number:
+        line = Lookup(array, constant(0, u32), number << line_bits, policies.l3)
+        line.fill(constant(0, u64), (1 << SECTORS) - 1)
+    give(constant(0, u32))
+
+
+def _access_dram(trip: Trip, address: Value, count: Value, *, write: bool) -> None:
     settings = trip.settings
-    ticks = settings.memory_write_ticks if write else settings.memory_read_ticks
-    trip.queue(trip.model.memory_free + _channel(trip, address) * u64.size, ticks)
-    add(trip.counters, "dram_write_bytes" if write else "dram_read_bytes", settings.l1_line_size)
+    number = _channel(settings, address)
+    channel = item(Channel, trip.model.channels, number)
+    _await_refresh(trip, number, channel)
+    ticks = _batch(settings, channel, count) if write else settings.memory_read_ticks * count
+    trip.queue(channel.address_of("free"), ticks, buffered=write)
+    name = "dram_write_bytes" if write else "dram_read_bytes"
+    add(trip.counters, name, settings.sector_size * count)
     if not write:
         trip.travel(settings.memory_latency)
+
+
+def _await_refresh(trip: Trip, number: Value, channel: View) -> None:
+    """The channels refresh one after another, and serve nothing meanwhile.
+
+    Their round begins with the last kernel, so that its time does not depend on when it starts.
+    """
+    settings = trip.settings
+    turn = maximum(channel.free // TICKS, trip.model.now)
+    phase = (
+        turn - trip.model.last_dispatch + number * settings.refresh_stagger
+    ) % settings.refresh_period
+    with when(phase < settings.refresh_cycles, likely=False):
+        channel.free = (turn + settings.refresh_cycles - phase) * TICKS
+
+
+def _batch(settings: View, channel: View, count: Value) -> Value:
+    """A channel saves up its writes. Return the ticks that it now spends on them."""
+    saved = channel.saved_sectors + count
+    is_full = saved * settings.sector_size >= settings.memory_write_batch
+    channel.saved_sectors = select(is_full, 0, saved)
+    return select(is_full, saved * settings.memory_write_ticks, 0)

@@ -11,6 +11,7 @@ from wavetank.timing.model.cache import Lookup, empty
 from wavetank.timing.model.common import add, count_access, counters_of, has, sample
 from wavetank.timing.model.tlb import translate
 from wavetank.timing.policies import Replacement
+from wavetank.timing.state import TICKS
 
 
 def access(
@@ -18,9 +19,7 @@ def access(
 ) -> tuple[Value, Value]:
     """Time a vector memory instruction. Return when the L1 begins on it, and when it is done."""
     settings, counters = model.part("settings"), counters_of(wave)
-    start, cycles = maximum(unit.l1_free, now), entry.cycles.to(u64)
-    unit.l1_free = start + cycles
-    add(counters, "l1_busy_cycles", cycles)
+    start, earlier_misses = maximum(unit.l1_free, now), counters.l1_misses
     with when(has(entry.traits, Trait.INVALIDATES), likely=False):
         empty(model.part("l1"), unit.number)
     arrived, first = Variable(start), wave.request_cursor.to(u64)
@@ -30,13 +29,21 @@ def access(
         begin = translate(model, unit, counters, address, start)
         answer = _serve(model, unit, wave, entry, address, begin, policy)
         arrived.set(maximum(arrived.get(), answer))
-    done = arrived.get() + cycles + settings.l1_latency
+    filling = (counters.l1_misses - earlier_misses) * settings.l1_fill_ticks // TICKS
+    cycles = maximum(entry.cycles.to(u64), filling)
+    unit.l1_free = maximum(unit.l1_free, start + cycles)
+    add(counters, "l1_busy_cycles", cycles)
+    done = Variable(arrived.get() + cycles + settings.l1_latency)
     with when(entry.requests > 0):
         with when(entry.kind == Kind.VECTOR_LOAD):
-            sample(counters, "load_latency", done - now)
+            # Data return in order, so one wave's miss holds up another's hit.
+            unit.l1_answered = maximum(arrived.get(), unit.l1_answered) + cycles
+            bypass = select(has(entry.traits, Trait.BYPASSES_L1), settings.l1_bypass_latency, 0)
+            done.set(unit.l1_answered + settings.l1_latency + bypass)
+            sample(counters, "load_latency", done.get() - now)
         with when(entry.kind != Kind.VECTOR_LOAD):
-            sample(counters, "store_latency", done - now)
-    return start, done
+            sample(counters, "store_latency", done.get() - now)
+    return start, done.get()
 
 
 def _serve(
