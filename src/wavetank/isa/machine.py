@@ -179,8 +179,11 @@ class Wave(ABC):
         """Let other waves run, then go on at the next instruction, or at this one."""
 
     @abstractmethod
-    def let_groups_start(self) -> None:
-        """Put this instruction off while groups that the GPU starts with this one have not run."""
+    def before_lock(self) -> None:
+        """This instruction may take a lock: put it off if other waves should run first.
+
+        On hardware, groups that start together make their first loads before any has a lock.
+        """
 
     @abstractmethod
     def end(self) -> None: ...

@@ -17,7 +17,7 @@ from wavetank.isa.operands import Operand, Place
 
 #: A wave counts as spinning after this many unchanged polls, and up to as many more. The count
 #: varies so that a wave that takes a lock in its loop does not always yield with the lock held.
-_PATIENCE = 4
+PATIENCE = 4
 
 
 class HandlerLanes(Lanes):
@@ -93,7 +93,7 @@ class HandlerLanes(Lanes):
         repeats = select(wave.element("polls", place) == seen, wave.repeated_polls + 1, 0)
         wave.set_element("polls", place, seen)
         wave.repeated_polls = repeats
-        with when(repeats >= _PATIENCE + (worker.random >> 24) % _PATIENCE):
+        with when(repeats >= PATIENCE + (worker.random >> 24) % PATIENCE):
             wave.repeated_polls = wave.limit = 0
             worker.waiting = 1
 

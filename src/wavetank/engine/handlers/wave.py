@@ -5,7 +5,7 @@ from ctypes import sizeof
 
 from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
-from wavetank.engine.handlers.lanes import HandlerLanes
+from wavetank.engine.handlers.lanes import PATIENCE, HandlerLanes
 from wavetank.engine.host import host
 from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
@@ -122,10 +122,15 @@ class HandlerWave(Wave):
         record = frame.record.address if retry else frame.next_record
         frame.leave(Status.READY, record, executed=int(not retry))
 
-    def let_groups_start(self) -> None:
-        worker = self._frame.worker
+    def before_lock(self) -> None:
+        if self._frame.traced:
+            return  # Whoever steps the program decides the order of its waves.
+        wave, worker = self._frame.wave, self._frame.worker
         under_way = load_atomic(View(Dispatch, worker.dispatch).address_of("groups_under_way"), u64)
-        with when(under_way < worker.awaited_groups, likely=False):
+        # One poll sooner than a spinning wave would yield, since here it cannot hold the lock.
+        spinning = wave.repeated_polls >= PATIENCE - 1
+        with when((under_way < worker.awaited_groups) | spinning, likely=False):
+            wave.repeated_polls = 0
             self.wait(retry=True)
 
     def end(self) -> None:

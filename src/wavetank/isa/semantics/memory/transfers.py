@@ -132,8 +132,7 @@ def update(
     wave: Wave, where: Addressing, atomic: Atomic, destination: Operand | None, *sources: Operand
 ) -> None:
     if destination is not None and atomic.function in (swap, swap_if_equal):
-        # On hardware a launch's first loads all come before any wave knows that it has a lock.
-        wave.let_groups_start()
+        wave.before_lock()
     locate, type = where.begin(wave), atomic.type
     for lanes in wave.lanes(bulky=True):
         (access,) = locate(lanes, type.size)
