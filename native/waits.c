@@ -141,10 +141,9 @@ static int64_t timed_wait(struct signal *signal, enum condition condition, int64
         count_look();
         return signal->value;
     }
-    /* The thread that serves printf waits this way all the time, and needs no time-outs here. */
-    if (caller == CALLER_CLR && condition == NOT_EQUAL)
-        timeout = NEVER;
-    struct signal_wait wait = {(uintptr_t)&signal->value, condition, operand, timeout};
+    /* The thread that serves printf waits this way all the time. That must not move the clock. */
+    bool is_real = caller == CALLER_CLR && condition == NOT_EQUAL;
+    struct signal_wait wait = {(uintptr_t)&signal->value, condition, operand, timeout, is_real};
     return be_held(KIND_WAIT, &wait, sizeof wait);
 }
 

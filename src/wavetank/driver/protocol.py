@@ -109,6 +109,7 @@ class SignalWait(Structure):
         ("condition", c_uint64),
         ("operand", c_int64),
         ("timeout_ns", c_uint64),
+        ("timeout_is_real", c_uint64),
     )
 
 

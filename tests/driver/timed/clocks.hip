@@ -242,7 +242,8 @@ CASE(streams_overlap_unless_one_waits_for_the_other) {
             delay<<<1, 1, 0, first>>>(200);
             if (wait) CHECK(hipStreamWaitEvent(later, Event(first), 0));
             delay<<<1, 1, 0, later>>>(200);
-            CHECK(hipDeviceSynchronize());
+            CHECK(hipStreamSynchronize(first));
+            CHECK(hipStreamSynchronize(later));
         });
     };
     expect_time("two streams", both(second, false), 200);
@@ -259,11 +260,23 @@ CASE(streams_that_compete_for_memory) {
             add<<<count / 256, 256, 0, streams[0]>>>(ones.data, first.data);
             add<<<count / 256, 256, 0, streams[1]>>>(ones.data, second.data);
         }
-        CHECK(hipDeviceSynchronize());
+        // The order in which hipDeviceSynchronize takes them depends on their addresses.
+        for (const Stream& stream : streams) CHECK(hipStreamSynchronize(stream));
     };
     std::printf("competing: %.3f\n", microseconds_of(compete));
     expect_each(first.read(), [](int) { return rounds; });
     expect_each(second.read(), [](int) { return rounds; });
+}
+
+CASE(printf_is_served_while_time_stands_still) {
+    auto print = [] {
+        for_each(1, [] __device__(int) { printf("from the GPU\n"); });
+        CHECK(hipDeviceSynchronize());
+    };
+    std::printf("printf: %.3f\n", microseconds_of(print));
+    // Meanwhile the runtime's thread that serves printf times out again and again.
+    auto wait_for_a_child = [] { EXPECT(system("sleep 0.1") == 0); };
+    expect_time("waiting for a child", microseconds_of(wait_for_a_child), 0, 1);
 }
 
 CASE(launches_take_time) {

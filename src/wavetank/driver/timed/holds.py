@@ -1,6 +1,5 @@
 """The ways in which a thread of the program waits for simulated time to pass."""
 
-import contextlib
 import ctypes
 import time
 from dataclasses import dataclass, field
@@ -62,10 +61,14 @@ class Waiting(Blocked):
     wanted: SignalWait
 
     def is_due(self, now_ns: int) -> bool:
+        return self.look() or super().is_due(now_ns)
+
+    def look(self) -> bool:
+        """Put the signal's value into the answer, and say whether it is the one awaited."""
         wanted = self.wanted
-        with contextlib.suppress(Refusal):  # The process may be dying.
+        try:
             content = self.session.host.read(wanted.address, ctypes.sizeof(ctypes.c_int64))
-            value = self.call.reply.value = ctypes.c_int64.from_buffer(content).value
-            if CONDITIONS[wanted.condition](value, wanted.operand):
-                return True
-        return super().is_due(now_ns)
+        except Refusal:  # The process is dying.
+            return False
+        value = self.call.reply.value = ctypes.c_int64.from_buffer(content).value
+        return bool(CONDITIONS[wanted.condition](value, wanted.operand))

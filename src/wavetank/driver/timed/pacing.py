@@ -9,6 +9,7 @@ import errno
 import math
 import time
 from collections.abc import Collection
+from functools import partial
 
 from wavetank.device.signals import CONDITIONS
 from wavetank.device.timed.machine import TimedMachine
@@ -75,10 +76,7 @@ class TimedPacer(Pacer):
             case Kind.POLL:
                 self._block(Polling(session, None, call))
             case Kind.WAIT:
-                wanted = call.view(SignalWait)
-                require(wanted.condition in CONDITIONS)
-                deadline = now + wanted.timeout_ns if wanted.timeout_ns < NEVER else None
-                self._block(Waiting(session, deadline, call, wanted))
+                self._wait(Waiting(session, None, call, call.view(SignalWait)))
             case Kind.ALARM:
                 self._set_alarm(session, call.view(AlarmSetting))
             case _:
@@ -92,6 +90,22 @@ class TimedPacer(Pacer):
     def _block(self, hold: Blocked) -> None:
         hold.call.deferred = True
         self._holds.append(hold)
+
+    def _wait(self, hold: Waiting) -> None:
+        require(hold.wanted.condition in CONDITIONS)
+        timeout = hold.wanted.timeout_ns
+        if timeout < NEVER and hold.wanted.timeout_is_real:
+            self._loop.call_later(timeout / 1e9, partial(self._time_out, hold))
+        elif timeout < NEVER:
+            hold.deadline_ns = self._host_ns + timeout
+        self._block(hold)
+
+    def _time_out(self, hold: Waiting) -> None:
+        if hold in self._holds:
+            self._holds.remove(hold)
+            hold.look()
+            hold.call.answer()
+            self._threads.stir()
 
     def _set_alarm(self, session: Session, setting: AlarmSetting) -> None:
         self._holds = [
