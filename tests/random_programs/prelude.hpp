@@ -48,8 +48,8 @@ GENERIC T reverse_bits(T a) { return __builtin_bitreverse64(a) >> (64 - WIDTH<T>
 GENERIC T reverse_bytes(T a) { return __builtin_bswap64(a) >> (64 - WIDTH<T>); }
 
 // clang narrows unsigned divisions and wide products on the GPU, wrongly, if their operands are
-// sign-extended. So those operands lose their top bit.
-GENERIC T trimmed(T a) { return std::is_signed_v<T> ? a : a & (Wrapping<T>(-1) >> 1); }
+// sign-extended. So those operands lose the top bit of each 32-bit word.
+GENERIC T trimmed(T a) { return std::is_signed_v<T> ? a : a & 0x7fffffff7fffffff; }
 GENERIC bool can_divide_by(T b) { return trimmed(b) != 0 && b != T(-1); }
 GENERIC T quotient(T a, T b) { return can_divide_by(b) ? trimmed(a) / trimmed(b) : a; }
 GENERIC T modulo(T a, T b) { return can_divide_by(b) ? trimmed(a) % trimmed(b) : a; }
