@@ -1,5 +1,6 @@
 // What a program sees of simulated time. The yardstick is a kernel that watches the GPU's own
 // 100 MHz counter. Every duration that a case measures is printed, so that runs can be compared.
+#include <fcntl.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -8,11 +9,12 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <csignal>
 #include <functional>
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include "../../hip/programs/cases.hpp"
@@ -307,6 +309,16 @@ CASE(chance_signals_interrupt_a_sleep) {
     double slept = microseconds_of([] { std::this_thread::sleep_for(30ms); });
     setitimer(ITIMER_REAL, &never, nullptr);
     EXPECT(slept >= 30'000 && slept < 30'200);
+}
+
+CASE(chance_a_thread_keeps_calling_the_driver) {
+    std::atomic<bool> done{false};
+    std::thread caller([&] {
+        while (!done) close(open("/dev/kfd", O_RDWR));
+    });
+    run_delay(100);
+    done = true;
+    caller.join();
 }
 
 CASE(chance_the_host_spins_on_memory_and_then_uses_another_stream) {

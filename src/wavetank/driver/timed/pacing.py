@@ -38,7 +38,10 @@ class TimedPacer(Pacer):
         self._threads = Threads()
         self._repeatability = Repeatability(machine.events)
         self._holds: list[Hold] = []
+        #: Something has happened that a thread that polls may be waiting for.
         self._changed = False
+        #: The GPUs go on whatever the threads do, until one of those that wait can go on too.
+        self._impatient = False
         self._spinning_since_ns: int | None = None
         #: In real time: when the clock last moved, and when it will move though the GPUs are idle.
         self._moved, self._will_move = time.monotonic(), math.inf
@@ -51,16 +54,16 @@ class TimedPacer(Pacer):
         self._status.driver_asleep = 1
         self._will_move = math.inf
         pids = [session.pid for session in sessions]
-        asleep = self._threads.are_asleep(pids)
-        spinning = not asleep and self._gpus.serves_runtime
-        if not spinning:
-            self._spinning_since_ns = None
-        if asleep or (spinning and self._has_spun_long(pids)):
-            # A thread may have fallen asleep on a request that is yet to be read.
-            acted = self._take_input(0) or self._act()
+        still = self._host_is_still(pids)
+        # A thread may have fallen asleep on a request that is yet to be read.
+        heard = self._take_input(0)
+        if (still and not heard) or self._impatient:
+            self._threads.note_rest()
+            acted = self._act()
+            self._impatient &= acted
         else:
-            acted = self._threads.have_overstayed(pids) and self._stop_waiting_for(pids)
-        if acted:
+            acted = self._impatient = self._threads.have_overstayed(pids) and self._give_up(pids)
+        if acted or heard:
             self._last_activity = time.monotonic()
         else:
             timeout = max(0, min(self._sleep(), self._will_move - time.monotonic()))
@@ -70,7 +73,8 @@ class TimedPacer(Pacer):
         now = self._host_ns
         match call.request.kind:
             case Kind.SUBMIT:
-                self._repeatability.note_submission(unattended=bool(self._threads.ignored))
+                unattended = self._impatient or bool(self._threads.ignored)
+                self._repeatability.note_submission(unattended=unattended)
                 cost = self._gpus.configs[0].command.submit_ns
                 self._block(Submitting(session, now + cost, call))
             case Kind.POLL:
@@ -130,13 +134,17 @@ class TimedPacer(Pacer):
     def _count_polls(self) -> int:
         return sum(isinstance(hold, Polling) for hold in self._holds)
 
-    def _has_spun_long(self, pids: Collection[int]) -> bool:
+    def _host_is_still(self, pids: Collection[int]) -> bool:
         """ROCr waits for some of its own kernels in a loop that the shim cannot get into."""
+        asleep = self._threads.are_asleep(pids)
+        if asleep or not self._gpus.serves_runtime:
+            self._spinning_since_ns = None
+            return asleep
         used = processor_time(pids)
         self._spinning_since_ns = self._spinning_since_ns or used
         return used - self._spinning_since_ns > _SPIN_NS
 
-    def _stop_waiting_for(self, pids: Collection[int]) -> bool:
+    def _give_up(self, pids: Collection[int]) -> bool:
         """A thread that stays awake may be spinning on something that only time can bring."""
         now = self._gpus.clock.now
         wanted = (
@@ -150,7 +158,7 @@ class TimedPacer(Pacer):
         return wanted
 
     def _act(self) -> bool:
-        """Do the next thing, with all threads asleep. False if only real time can bring one."""
+        """Do the next thing, with the host still. False if only real time can bring one."""
         if self._gpus.turn(self._host_ns):
             self._changed = True
         elif not self._release_one():
@@ -165,6 +173,7 @@ class TimedPacer(Pacer):
         for hold in self._holds:
             if isinstance(hold, Blocked) and hold.is_due(now):
                 self._holds.remove(hold)
+                self._impatient = False
                 self._changed |= not isinstance(hold, Polling)
                 if not isinstance(hold, Submitting) and not self._gpus.has_kernels:
                     self._repeatability.end_stretch()

@@ -21,7 +21,7 @@ class Threads:
         #: Threads that have outlasted our patience, and have not been seen asleep since.
         self.ignored: set[str] = set()
         self._patience_ns = _FIRST_PATIENCE_NS
-        self._awake_since_ns: int | None = None
+        self._restless_since_ns: int | None = None
         self._asleep_at_ns: int | None = None
 
     def stir(self) -> None:
@@ -35,21 +35,21 @@ class Threads:
         awake = set(_awake_threads(pids))
         self.ignored &= awake
         # During the look at them one by one, a thread may wake another and fall asleep itself.
-        if awake == self.ignored and (awake or processor_time(pids) == used):
-            self._awake_since_ns = None
-            self._asleep_at_ns = None if awake else used
-            return True
-        if self._awake_since_ns is None:
-            self._awake_since_ns = used
-        return False
+        asleep = awake == self.ignored and (bool(awake) or processor_time(pids) == used)
+        self._asleep_at_ns = used if asleep and not awake else None
+        return asleep
+
+    def note_rest(self) -> None:
+        """They are asleep, and not merely waiting for an answer that they will get at once."""
+        self._restless_since_ns = None
 
     def have_overstayed(self, pids: Collection[int]) -> bool:
-        """Says so once, when they have been awake for longer than our patience."""
-        since = self._awake_since_ns
-        if since is None or processor_time(pids) - since < self._patience_ns:
-            return False
-        self._awake_since_ns = None
-        return True
+        """Says so once, when they have gone without rest for longer than our patience."""
+        used = processor_time(pids)
+        self._restless_since_ns = self._restless_since_ns or used
+        if overstayed := used - self._restless_since_ns >= self._patience_ns:
+            self._restless_since_ns = None
+        return overstayed
 
     def ignore_awake(self, pids: Collection[int]) -> None:
         self.ignored = set(_awake_threads(pids))
