@@ -11,7 +11,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test lint bench test-timing test-random test-libraries clean rocm test-tools
+.PHONY: help demo test lint bench validate test-timing test-random test-libraries clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -34,6 +34,10 @@ lint: .venv/installed-dev ## check style, types and the layers
 bench: rocm test-tools .venv/installed ## time kernels beside the same work in C
 	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/python -m bench $(ARGS)
+
+validate: rocm .venv/installed-validation ## compare timing mode with measurements of real GPUs
+	$(BIN)/python scripts/rocm_stack.py gfx942
+	$(BIN)/python -m validation $(ARGS)
 
 test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs in timing mode
 	@mkdir -p build/timing
@@ -60,9 +64,9 @@ test-tools:
 	@scripts/install-environment
 	@touch $@
 
-.venv/installed-dev: $(INSTALL_INPUTS)
+.venv/installed-%: $(INSTALL_INPUTS)
 	@scripts/install-packages gcc libc6-dev
-	@scripts/install-environment dev
+	@scripts/install-environment $*
 	@touch $@ .venv/installed
 
 build/square: examples/square.hip | rocm

@@ -1,0 +1,1 @@
+"""`make validate`: timing mode beside published measurements of real GPUs."""
