@@ -33,6 +33,21 @@ def compute(function, result, *operands):
     return output
 
 
+def test_booleans_count_and_numbers_may_stand_on_the_left():
+    def function(x):
+        return (x > 2) + (x > 5) + (x > 7) * x + (9 - (x > 3)) + 100 // x + 100 % x + (999 >> x)
+
+    numbers = range(1, LANES + 1)
+    assert compute(function, u32, (u32, numbers)).tolist() == list(map(function, numbers))
+
+
+def test_a_division_by_zero_is_one_by_one():
+    result = compute(
+        lambda x, zero: x // zero + x % zero, u32, (u32, [7] * LANES), (u32, [0] * LANES)
+    )
+    assert result.tolist() == [7] * LANES
+
+
 @pytest.mark.parametrize("type", [i32, u32, f16, f64], ids=repr)
 @pytest.mark.parametrize("operation", [operator.sub, operator.mul, operator.lt])
 def test_operators_follow_the_type(type, operation):

@@ -93,16 +93,16 @@ class Value:
             offset = value_of(other, i64).to(i64)
             lanes = self.lanes or offset.lanes
             return emit(self.type, lanes, f"getelementptr i8, {self}, {offset}")
-        return _arithmetic(self, other, "add", "add", "fadd")
+        return _arithmetic(*_as_numbers(self, other), "add", "add", "fadd")
 
     def __sub__(self, other: "Operand") -> "Value":
-        return _arithmetic(self, other, "sub", "sub", "fsub")
+        return _arithmetic(*_as_numbers(self, other), "sub", "sub", "fsub")
 
     def __rsub__(self, other: float) -> "Value":
-        return constant(other, self.type) - self
+        return _arithmetic(*_as_numbers(other, self), "sub", "sub", "fsub")
 
     def __mul__(self, other: "Operand") -> "Value":
-        return _arithmetic(self, other, "mul", "mul", "fmul")
+        return _arithmetic(*_as_numbers(self, other), "mul", "mul", "fmul")
 
     def __truediv__(self, other: "Operand") -> "Value":
         return _arithmetic(self, other, None, None, "fdiv")
@@ -111,10 +111,16 @@ class Value:
         return constant(other, self.type) / self
 
     def __floordiv__(self, other: "Operand") -> "Value":
-        return _arithmetic(self, other, "udiv", None)
+        return _arithmetic(self, _divisor(other), "udiv", None)
+
+    def __rfloordiv__(self, other: int) -> "Value":
+        return constant(other, self.type) // self
 
     def __mod__(self, other: "Operand") -> "Value":
-        return _arithmetic(self, other, "urem", None)
+        return _arithmetic(self, _divisor(other), "urem", None)
+
+    def __rmod__(self, other: int) -> "Value":
+        return constant(other, self.type) % self
 
     def __and__(self, other: "Operand") -> "Value":
         return _arithmetic(self, other, "and", "and")
@@ -133,6 +139,9 @@ class Value:
 
     def __rshift__(self, count: "int | Value") -> "Value":
         return _arithmetic(self, value_of(count, self.type).to(self.type), "lshr", "ashr")
+
+    def __rrshift__(self, other: int) -> "Value":
+        return constant(other, self.type) >> self
 
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
@@ -222,8 +231,24 @@ def _opcode(type: Type, unsigned: str | None, signed: str | None, floating: str 
     return opcode
 
 
+def _as_numbers(left: Operand, right: Operand) -> tuple[Operand, Operand]:
+    """As in Python, a boolean counts as 0 or 1: of the other operand's type, or else of u32."""
+    types = (it.type for it in (left, right) if isinstance(it, Value) and it.type != boolean)
+    type = next(types, u32)
+
+    def widened(it: Operand) -> Operand:
+        return it.to(type) if isinstance(it, Value) and it.type == boolean else it
+
+    return widened(left), widened(right)
+
+
+def _divisor(operand: Operand) -> Operand:
+    """A division by 0 would end the process, so it is one by 1."""
+    return operand + (operand == 0)
+
+
 def _arithmetic(
-    left: Value, right: Operand, unsigned: str | None, signed: str | None, real: str | None = None
+    left: Operand, right: Operand, unsigned: str | None, signed: str | None, real: str | None = None
 ) -> Value:
     a, b = unify(left, right)
     opcode = _opcode(a.type, unsigned, signed, real)
