@@ -184,12 +184,18 @@ def test_a_program_whose_rocm_is_missing_is_told_how_to_get_it(cases, tmp_path):
     assert "needs ROCm's libamdhip64.so.0" in errors and "apt" in errors
 
 
+SCHEDULER = hip.EXAMPLES / "policies" / "highest_slot_first.py"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--gpu", "mi21"], "mi210"),
         (["--set", "cu.cuont=4"], "cu.count"),
         (["--set", "cu.count=0"], "cu.count"),
+        (["--set", "cu.count=1", "--set", "cu.simds=3"], "at least 4 SIMDs"),
+        (["--set", "memory.capacity=2TiB"], "at most 1TiB"),
+        (["--mode", "timing", "--set", f"l2.replacement={SCHEDULER}"], "define the function"),
         (["--gpu-count", "0"], "--gpu-count"),
         (["--threads", "0"], "--threads"),
     ],

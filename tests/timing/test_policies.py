@@ -6,7 +6,9 @@ import pytest
 
 from tests.support.hip import EXAMPLES, REPOSITORY
 from tests.support.timed import Loop
+from wavetank.config import load_gpu
 from wavetank.errors import UsageError
+from wavetank.timing.policies import policies_of, try_out
 
 POLICIES = EXAMPLES / "policies"
 
@@ -69,3 +71,5 @@ def test_a_faulty_policy_is_named(tmp_path, text, message):
     (path := tmp_path / "mine.py").write_text(text)
     with pytest.raises(UsageError, match=f"mine.py.*{message}"):
         Loop("", settings={"cu.scheduler": str(path)}).run(1)
+    with pytest.raises(UsageError, match=f"mine.py.*{message}"):
+        try_out(policies_of(load_gpu("mi210", {"cu.scheduler": str(path)})))

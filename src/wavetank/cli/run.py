@@ -76,11 +76,13 @@ def run(
     from wavetank.binary.choice import choose_gpu
     from wavetank.cli.reporting import run_and_report
     from wavetank.config import parse_settings
+    from wavetank.driver.preflight import check_gpu
     from wavetank.driver.program import exit_as, find_program
 
     changes = parse_settings(settings or [])
     path = find_program(command[0])
     config = choose_gpu(path, gpu, changes)
+    check_gpu(config, mode)
     if directory is None and mode is Mode.TIMING:
         directory = DEFAULT_RESULTS
     simulation = Simulation(mode, host_clock, threads)

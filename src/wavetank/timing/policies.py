@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from wavetank.config import GpuConfig
 from wavetank.errors import UsageError
+from wavetank.ir.control import build
 from wavetank.ir.types import u32
 from wavetank.ir.values import Value, value_of
 
@@ -82,6 +83,19 @@ def policies_of(gpu: GpuConfig) -> Policies:
     scheduler = _SCHEDULERS.get(gpu.cu.scheduler) or _rule(gpu.cu.scheduler, "rank")
     counter = None if gpu.cu.counter == "none" else _rule(gpu.cu.counter, "count")
     return Policies(l1, l2, l3, scheduler, counter)
+
+
+def try_out(policies: Policies) -> None:
+    """Raise what compiling the model with these policies would, at a fraction of its cost."""
+
+    def apply_each(unknown: Value) -> None:
+        for rule in (*policies.l1, *policies.l2, *policies.l3):
+            rule(Line._make(unknown for _ in Line._fields))
+        policies.rank_wave(Wave._make(unknown for _ in Wave._fields))
+        if policies.counter:
+            policies.counter(Instruction._make(unknown for _ in Instruction._fields))
+
+    build(apply_each, u32, [u32])
 
 
 def counter_name(gpu: GpuConfig) -> str | None:

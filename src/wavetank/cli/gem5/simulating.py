@@ -15,6 +15,7 @@ from wavetank.cli.gem5.scripts import CONSOLE
 from wavetank.cli.gem5.workload import Workload, full_system_workload, syscall_workload
 from wavetank.cli.reporting import run_and_report
 from wavetank.driver.messages import say
+from wavetank.driver.preflight import check_gpu
 from wavetank.driver.simulation import Mode, Simulation
 from wavetank.errors import UsageError, WavetankError
 from wavetank.results.folder import FIXED_NAMES, ResultsFolder
@@ -36,6 +37,7 @@ def _run(line: CommandLine, workload: Workload) -> int:
     # The choice of GPU looks at the library path and at the runtime's variables.
     os.environ.update(workload.environment)
     gpu, folder = gpu_for(line, workload.program), Path(line.simulator["--outdir"])
+    check_gpu(gpu, Mode.TIMING)
     style, redirections = _stats_style(line), _redirections(line.simulator)
     outputs = {*redirections.values(), *workload.outputs.values()}
     _check_distinct(folder, [style.file, *FIXED_NAMES], outputs)
