@@ -11,7 +11,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test lint bench validate test-timing test-random test-libraries clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-random test-libraries clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -23,7 +23,11 @@ demo: build/square .venv/installed ## build examples/square.hip and run it
 
 test: rocm test-tools .venv/installed-dev ## run the tests; ARGS go to pytest
 	$(BIN)/python scripts/rocm_stack.py gfx942
-	$(BIN)/pytest -n $(JOBS) $(ARGS)
+	$(BIN)/pytest -n $(JOBS) -m "not long" $(ARGS)
+
+test-long: rocm test-tools .venv/installed-dev ## run the tests that are too slow for `make test`
+	$(BIN)/python scripts/rocm_stack.py gfx942
+	$(BIN)/pytest -n $(JOBS) -m long $(ARGS)
 
 lint: .venv/installed-dev ## check style, types and the layers
 	$(BIN)/ruff check
