@@ -28,6 +28,7 @@ def protocol_header() -> str:
         f"#define VIRTUAL_PATHS {paths}",
         f"#define NEVER {protocol['NEVER']}ul",
         *(f"#define KIND_{kind.name} {kind.value}" for kind in protocol["Kind"]),
+        *(f"#define LOOKUP_{lookup.name} {lookup.value}" for lookup in protocol["Lookup"]),
     ]
     for name, value in protocol.items():
         if fields := getattr(value, "_fields_", None):

@@ -4,8 +4,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -23,13 +25,13 @@ static bool is_virtual(const char *path)
     return false;
 }
 
-static int fetch(const char *path, mode_t *mode)
+static int fetch(const char *path, unsigned lookup, mode_t *mode)
 {
     int connection = connect_to_driver();
     if (connection < 0)
         return -1;
     struct call call = {
-        .request.kind = KIND_OPEN,
+        .request = {.kind = KIND_OPEN, .command = lookup},
         .payload = (void *)path,
         .sent_size = strlen(path),
     };
@@ -54,7 +56,7 @@ static int close_and_fail(int descriptor, int error)
 static int open_virtual(const char *path, int flags)
 {
     mode_t mode;
-    int descriptor = fetch(path, &mode);
+    int descriptor = fetch(path, LOOKUP_FILE, &mode);
     if (descriptor < 0)
         return -1;
     if (S_ISDIR(mode))
@@ -110,11 +112,11 @@ OPENERS(64)
 
 /* Attributes */
 
-static int stat_virtual(const char *path, void *result)
+static int stat_virtual(const char *path, void *result, int flags)
 {
     struct stat *attributes = result;
     mode_t mode;
-    int descriptor = fetch(path, &mode);
+    int descriptor = fetch(path, flags & AT_SYMLINK_NOFOLLOW ? LOOKUP_LINK : LOOKUP_FILE, &mode);
     if (descriptor < 0)
         return -1;
     syscall(SYS_fstat, descriptor, attributes);
@@ -124,10 +126,10 @@ static int stat_virtual(const char *path, void *result)
     return close(descriptor);
 }
 
-static int statx_virtual(const char *path, struct statx *result)
+static int statx_virtual(const char *path, struct statx *result, int flags)
 {
     struct stat attributes;
-    if (stat_virtual(path, &attributes) < 0)
+    if (stat_virtual(path, &attributes, flags) < 0)
         return -1;
     *result = (struct statx){
         .stx_mask = STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_UID | STATX_GID | STATX_SIZE,
@@ -145,7 +147,7 @@ static int statx_virtual(const char *path, struct statx *result)
 static int access_virtual(const char *path, int wanted)
 {
     struct stat attributes;
-    if (stat_virtual(path, &attributes) < 0)
+    if (stat_virtual(path, &attributes, 0) < 0)
         return -1;
     int allowed = (attributes.st_mode & S_IRWXU) >> 6;
     return wanted & ~allowed ? fail(EACCES) : 0;
@@ -162,23 +164,25 @@ static int disguise(int outcome, int descriptor, void *result)
  * those from dlsym. */
 #define STATS(suffix)                                                                             \
     REDIRECT(int, stat##suffix, (const char *path, struct stat##suffix *result), (path, result),  \
-             stat_virtual(path, result))                                                          \
+             stat_virtual(path, result, 0))                                                       \
     REDIRECT(int, lstat##suffix, (const char *path, struct stat##suffix *result), (path, result), \
-             stat_virtual(path, result))                                                          \
+             stat_virtual(path, result, AT_SYMLINK_NOFOLLOW))                                     \
     REDIRECT(int, fstatat##suffix,                                                                \
              (int base, const char *path, struct stat##suffix *result, int flags),                \
-             (base, path, result, flags), stat_virtual(path, result))                             \
+             (base, path, result, flags), stat_virtual(path, result, flags))                      \
     EXPORT int fstat##suffix(int descriptor, struct stat##suffix *result)                         \
     {                                                                                             \
         return disguise(NEXT(fstat##suffix)(descriptor, result), descriptor, result);             \
     }                                                                                             \
     EXPORT int __xstat##suffix(int version, const char *path, struct stat##suffix *result)        \
     {                                                                                             \
-        return is_virtual(path) ? stat_virtual(path, result) : syscall(SYS_stat, path, result);   \
+        return is_virtual(path) ? stat_virtual(path, result, 0)                                   \
+                                : syscall(SYS_stat, path, result);                                \
     }                                                                                             \
     EXPORT int __lxstat##suffix(int version, const char *path, struct stat##suffix *result)       \
     {                                                                                             \
-        return is_virtual(path) ? stat_virtual(path, result) : syscall(SYS_lstat, path, result);  \
+        return is_virtual(path) ? stat_virtual(path, result, AT_SYMLINK_NOFOLLOW)                 \
+                                : syscall(SYS_lstat, path, result);                               \
     }                                                                                             \
     EXPORT int __fxstat##suffix(int version, int descriptor, struct stat##suffix *result)         \
     {                                                                                             \
@@ -188,10 +192,51 @@ static int disguise(int outcome, int descriptor, void *result)
 STATS()
 STATS(64)
 REDIRECT(int, statx, (int base, const char *path, int flags, unsigned mask, struct statx *result),
-         (base, path, flags, mask, result), statx_virtual(path, result))
+         (base, path, flags, mask, result), statx_virtual(path, result, flags))
 REDIRECT(int, access, (const char *path, int wanted), (path, wanted), access_virtual(path, wanted))
 REDIRECT(int, faccessat, (int base, const char *path, int wanted, int flags),
          (base, path, wanted, flags), access_virtual(path, wanted))
+
+/* Links */
+
+static ssize_t read_link(const char *path, unsigned lookup, char *target, size_t room)
+{
+    mode_t mode;
+    int descriptor = fetch(path, lookup, &mode);
+    if (descriptor < 0)
+        return -1;
+    if (!S_ISLNK(mode))
+        return close_and_fail(descriptor, EINVAL);
+    ssize_t length = read(descriptor, target, room);
+    close(descriptor);
+    return length;
+}
+
+static char *realpath_virtual(const char *path, char *result)
+{
+    char resolved[PATH_MAX];
+    ssize_t length = read_link(path, LOOKUP_REAL_PATH, resolved, sizeof resolved - 1);
+    if (length < 0)
+        return NULL;
+    resolved[length] = '\0';
+    return result ? strcpy(result, resolved) : strdup(resolved);
+}
+
+REDIRECT(ssize_t, readlink, (const char *path, char *target, size_t room), (path, target, room),
+         read_link(path, LOOKUP_LINK, target, room))
+REDIRECT(ssize_t, readlinkat, (int base, const char *path, char *target, size_t room),
+         (base, path, target, room), read_link(path, LOOKUP_LINK, target, room))
+REDIRECT(ssize_t, __readlink_chk, (const char *path, char *target, size_t room, size_t size),
+         (path, target, room, size), read_link(path, LOOKUP_LINK, target, smaller(room, size)))
+REDIRECT(char *, __realpath_chk, (const char *path, char *result, size_t size),
+         (path, result, size), realpath_virtual(path, result))
+REDIRECT(char *, canonicalize_file_name, (const char *path), (path), realpath_virtual(path, NULL))
+
+/* dlsym may find an ancient realpath that refuses a null result. This twin has one version. */
+EXPORT char *realpath(const char *path, char *result)
+{
+    return __realpath_chk(path, result, PATH_MAX);
+}
 
 /* Directories */
 
@@ -199,7 +244,7 @@ REDIRECT(int, faccessat, (int base, const char *path, int wanted, int flags),
 static DIR *opendir_virtual(const char *path)
 {
     mode_t mode;
-    int listing = fetch(path, &mode);
+    int listing = fetch(path, LOOKUP_FILE, &mode);
     if (listing < 0)
         return NULL;
     DIR *directory = opendir(S_ISDIR(mode) ? "/proc" : "/dev/null");

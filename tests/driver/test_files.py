@@ -44,6 +44,41 @@ for action in (
     assert errors == ["ENOENT", "EACCES", "ENOTDIR", "ENOTTY", "EINVAL"]
 
 
+def test_links_lead_from_each_card_to_its_pci_device():
+    script = """
+import ctypes, os
+card = "/sys/class/drm/card1"
+realpath = ctypes.CDLL(None).realpath
+realpath.restype = ctypes.c_char_p
+print(os.path.islink(card), os.path.isdir(card), os.path.islink(f"{card}/dev"))
+print(*os.listdir(f"{card}/.."), os.readlink(f"{card}/device").rpartition("/")[2])
+print(realpath(f"{card}/device".encode(), None).decode() == os.path.realpath(f"{card}/device"))
+print(realpath(f"{card}/missing".encode(), None), realpath(b"/proc/../dev", None))
+"""
+    lines = hip.run(sys.executable, "-c", script, options=["--gpu-count", "2"]).stdout.splitlines()
+    assert lines == ["True True False", "card1 renderD129 0000:02:00.0", "True", "None b'/dev'"]
+
+
+def test_libdrm_identifies_the_pci_device():
+    source = hip.source_file(
+        "identify.c",
+        r"""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <xf86drm.h>
+        int main(void) {
+            drmDevicePtr device;
+            if (drmGetDevice(open("/dev/dri/renderD129", O_RDWR), &device))
+                return 1;
+            drmPciDeviceInfoPtr ids = device->deviceinfo.pci;
+            printf("%d %x:%x", device->businfo.pci->bus, ids->vendor_id, ids->device_id);
+        }
+        """,
+    )
+    program = hip.build("gcc", "-I/usr/include/libdrm", source, "-ldrm")
+    assert hip.run(program, gpu="mi210", options=["--gpu-count", "2"]).stdout == "2 1002:740f"
+
+
 def test_hipccs_own_probe_finds_the_target():
     assert "gfx906" in hip.run("rocm_agent_enumerator", gpu="radeon-vii").stdout.split()
 

@@ -16,9 +16,11 @@ VIRTUAL_PATHS = (
     "/dev/dri",
     "/dev/kfd",
     "/proc/modules",
+    "/sys/class/drm",
     "/sys/class/kfd",
     "/sys/dev/char/226:",
     "/sys/devices/virtual/kfd",
+    "/sys/devices/wavetank",
     "/sys/module/amdgpu",
 )
 
@@ -32,9 +34,10 @@ NEVER = 1 << 60
 class Kind(IntEnum):
     """What a request asks for."""
 
-    #: Payload: a path. The reply has a descriptor, and the file's mode as its value. A directory
-    #: reads as an array of `struct dirent`. A device is the shared memory, and its file position
-    #: is its device number, so that it keeps its identity through `dup`.
+    #: Payload: a path; `command` is a `Lookup`. The reply has a descriptor, and the file's mode as
+    #: its value. A directory reads as an array of `struct dirent`, and a link as its target. A
+    #: device is the shared memory, and its file position is its device number, so that it keeps
+    #: its identity through `dup`.
     OPEN = 1
     #: Makes a session, which lasts as long as this connection. Brings `/proc/self/mem`. The reply
     #: has the session as its value, and three descriptors: a page with the `Status`, an eventfd
@@ -60,6 +63,17 @@ class Kind(IntEnum):
     POLL = 9
     #: Payload: an `AlarmSetting`. The reply comes at once.
     ALARM = 10
+
+
+class Lookup(IntEnum):
+    """What `Kind.OPEN` makes of symbolic links."""
+
+    #: It follows them all.
+    FILE = 0
+    #: If the path names a link, it opens that.
+    LINK = 1
+    #: It opens a link to the file, whose target is the path without links.
+    REAL_PATH = 2
 
 
 class Request(Structure):

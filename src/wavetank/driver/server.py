@@ -18,7 +18,7 @@ from wavetank.driver.ioctls import dispatch
 from wavetank.driver.linux import peer_of, round_up
 from wavetank.driver.messages import say
 from wavetank.driver.pacing import Pacer
-from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Request
+from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Lookup, Request
 from wavetank.driver.session import Session
 from wavetank.driver.system import System
 
@@ -30,7 +30,7 @@ class Server:
         self._listener = listener
         self._system = system
         self._loop = system.loop
-        self._files = Files(system.nodes, system.file.descriptor)
+        self._files = Files(system)
         self._pacer = pacer
         #: Each connection, and the number of the session that lives as long as it does, or 0.
         self._connections: dict[socket.socket, int] = {}
@@ -92,7 +92,8 @@ class Server:
             case Kind.IOCTL:
                 dispatch(self._session(call), call)
             case Kind.OPEN:
-                descriptor, call.reply.value = self._files.open(os.fsdecode(bytes(call.payload)))
+                path, lookup = os.fsdecode(bytes(call.payload)), Lookup(request.command)
+                descriptor, call.reply.value = self._files.open(path, lookup)
                 call.descriptors.append(descriptor)
             case Kind.ATTACH:
                 self._attach(call)

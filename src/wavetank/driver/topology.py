@@ -10,6 +10,7 @@ from wavetank.isa.targets import TARGETS, WAVE_SIZE
 
 Properties = Mapping[str, int]
 
+AMD_VENDOR_ID = 0x1002
 FIRST_RENDER_MINOR = 128
 GWS_SLOTS = 64
 
@@ -56,6 +57,15 @@ class Node:
     @property
     def render_minor(self) -> int:
         return FIRST_RENDER_MINOR + self.index
+
+    @property
+    def pci_address(self) -> str:
+        """Each GPU has a bus to itself."""
+        return f"0000:{self.number:02x}:00.0"
+
+    @property
+    def unique_id(self) -> int:
+        return _HIVE_ID << 32 | self.number
 
     @property
     def first_simd_id(self) -> int:
@@ -140,7 +150,7 @@ def _gpu_properties(node: Node, in_hive: bool) -> Properties:
         "simd_per_cu": gpu.cu.simds,
         "max_slots_scratch_cu": 32,
         "gfx_target_version": major * 10_000 + minor * 100 + stepping,
-        "vendor_id": 0x1002,
+        "vendor_id": AMD_VENDOR_ID,
         "device_id": gpu.pci.device_id,
         "location_id": node.number << 8,
         "domain": 0,
@@ -156,7 +166,7 @@ def _gpu_properties(node: Node, in_hive: bool) -> Properties:
         "capability": capability | (_SRAM_ECC if target.sram_ecc else 0),
         "debug_prop": 0,
         "sdma_fw_version": _SDMA_FIRMWARE.get(gpu.target, _VEGA_SDMA_FIRMWARE),
-        "unique_id": _HIVE_ID << 32 | node.number,
+        "unique_id": node.unique_id,
         "num_xcc": gpu.dies,
         "max_engine_clk_ccompute": 0,
     }
