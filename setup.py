@@ -11,6 +11,8 @@ from setuptools.command.build_ext import build_ext
 PROTOCOL = "src/wavetank/driver/protocol.py"
 C_TYPES = {
     ctypes.c_int32: "int32_t",
+    ctypes.c_uint8: "uint8_t",
+    ctypes.c_uint16: "uint16_t",
     ctypes.c_uint32: "uint32_t",
     ctypes.c_int64: "int64_t",
     ctypes.c_uint64: "uint64_t",
@@ -26,11 +28,12 @@ def protocol_header() -> str:
         "#include <stdint.h>",
         f'#define SOCKET_VARIABLE "{protocol["SOCKET_VARIABLE"]}"',
         f"#define VIRTUAL_PATHS {paths}",
-        f"#define NEVER {protocol['NEVER']}ul",
-        *(f"#define KIND_{kind.name} {kind.value}" for kind in protocol["Kind"]),
-        *(f"#define LOOKUP_{lookup.name} {lookup.value}" for lookup in protocol["Lookup"]),
     ]
     for name, value in protocol.items():
+        if name.isupper() and isinstance(value, int):
+            lines.append(f"#define {name} {value}ul")
+        for member in getattr(value, "__members__", {}).values():
+            lines.append(f"#define {name.upper()}_{member.name} {member.value}")
         if fields := getattr(value, "_fields_", None):
             members = " ".join(f"{C_TYPES[kind]} {field};" for field, kind in fields)
             tag = re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()

@@ -95,7 +95,7 @@ static int attach(void)
     return 0;
 }
 
-static int ensure_attached(void)
+int ensure_attached(void)
 {
     if (status)
         return 0;

@@ -82,6 +82,7 @@ int exchange(int connection, struct call *call);
 
 /* session.c */
 extern struct status *_Atomic status; /* null until this process has used the GPU */
+int ensure_attached(void);
 int call_in_session(struct call *call);
 void wake_driver(void);
 

@@ -27,6 +27,7 @@ from wavetank.device.aql_packets import (
 )
 from wavetank.device.clock import PACKET_NS, Clock
 from wavetank.device.dispatcher import Dispatch, Dispatcher, Origin, Status
+from wavetank.device.events import PacketSubmitted
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.numbering import Ticket
 from wavetank.device.process import Process
@@ -72,7 +73,8 @@ class AqlQueue(Queue):
         self, process: Process, gpu: int, ring: Ring, dispatcher: Dispatcher, clock: Clock
     ) -> None:
         super().__init__(process, gpu, ring)
-        self._address = ring.read_pointer - AmdQueue.read_dispatch_id.offset
+        #: Of its `AmdQueue`.
+        self.address = ring.read_pointer - AmdQueue.read_dispatch_id.offset
         self._dispatcher = dispatcher
         self._clock = clock
         self._fetched: deque[Fetched] = deque()
@@ -95,6 +97,10 @@ class AqlQueue(Queue):
             fetched.append(packet)
         self._issue_tickets(fetched)
         self._fetched.extend(fetched)
+        if self.events.wants(PacketSubmitted):
+            now = self._clock.host_now()
+            for packet in fetched:
+                self.events.publish(PacketSubmitted(self, packet.index, packet.content, now))
 
     def advance(self, deadline: float) -> bool:
         progressed = self._retire()
@@ -112,7 +118,7 @@ class AqlQueue(Queue):
 
     def post_error(self, cause: Cause) -> None:
         """Tell the runtime of a queue error as hardware does: by the queue's inactive signal."""
-        signal = read_word(self._space, self._address + AmdQueue.queue_inactive_signal.offset)
+        signal = read_word(self._space, self.address + AmdQueue.queue_inactive_signal.offset)
         if signal:
             signals.store(self.process, signal, _ERROR_CODES[cause])
 
@@ -164,7 +170,7 @@ class AqlQueue(Queue):
 
     def _dispatch(self, packet: Fetched) -> Dispatch:
         origin = Origin(
-            self.process, self.gpu, self._address, self._slot(packet.index), packet.index
+            self.process, self.gpu, self.address, self._slot(packet.index), packet.index
         )
         number = packet.ticket.number if packet.ticket else None
         content = DispatchPacket.from_buffer_copy(packet.content)
@@ -239,6 +245,6 @@ class AqlQueue(Queue):
         signals.decrement(self.process, signal)
 
     def _stamp(self, signal: int, start: int, end: int) -> None:
-        properties = read_word(self._space, self._address + AmdQueue.queue_properties.offset, 4)
+        properties = read_word(self._space, self.address + AmdQueue.queue_properties.offset, 4)
         if properties & ENABLE_PROFILING:
             signals.stamp(self.process, signal, start, end)

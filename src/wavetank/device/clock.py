@@ -4,6 +4,8 @@ These times predict nothing. They are never zero, they repeat from run to run an
 the work, which is what autotuners and benchmarks need in order to run at all.
 """
 
+from collections.abc import Callable
+
 from wavetank.config import GpuConfig
 
 #: What a packet takes at the least, in nanoseconds.
@@ -21,11 +23,17 @@ class Clock:
 
     def __init__(self) -> None:
         self.now = _POWER_ON_NS
+        #: The host's time. A front end whose program can be ahead of the device replaces this.
+        self.host_now: Callable[[], int] = lambda: self.now
+        #: Hears of the new time before the end of the work can be seen.
+        self.on_move: Callable[[int], None] | None = None
 
     def elapse(self, start: int, duration: int) -> int:
         """Account for work that began at `start`, and return its end."""
         end = start + duration
         self.now = max(self.now, end)
+        if self.on_move:
+            self.on_move(self.now)
         return end
 
 

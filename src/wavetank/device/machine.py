@@ -1,5 +1,6 @@
 """All GPUs of a run, with one clock and one numbering of kernels."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from typing import Self
@@ -8,7 +9,13 @@ from wavetank.config import GpuConfig
 from wavetank.device.aql_queue import AqlQueue
 from wavetank.device.clock import Clock
 from wavetank.device.dispatcher import Dispatcher
-from wavetank.device.events import EventStream, QueueFailed
+from wavetank.device.events import (
+    Annotation,
+    EventStream,
+    QueueCreated,
+    QueueDestroyed,
+    QueueFailed,
+)
 from wavetank.device.failures import Failure
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
@@ -32,6 +39,7 @@ class Machine:
         self._runner = runner
         self._dispatcher = Dispatcher(configs, runner, clock, self.events)
         self._queues: list[Queue] = []
+        self._queue_ids = itertools.count(1)
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +51,7 @@ class Machine:
         try:
             for queue in tuple(self._queues):
                 self.destroy_queue(queue)
+            self._dispatcher.numbering.settle(time.monotonic_ns())
         finally:
             self._runner.close()
 
@@ -53,12 +62,12 @@ class Machine:
 
     def create_aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
         queue = self._aql_queue(process, gpu, ring)
-        self._queues.append(queue)
+        self._add(queue)
         return queue
 
     def create_sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
         queue = self._sdma_queue(process, gpu, ring)
-        self._queues.append(queue)
+        self._add(queue)
         return queue
 
     def destroy_queue(self, queue: Queue) -> None:
@@ -67,6 +76,16 @@ class Machine:
             self._queues.remove(queue)
             queue.active = False
             queue.stop()
+            self.events.publish(QueueDestroyed(queue, self.clock.host_now()))
+
+    def annotate(self, event: Annotation) -> None:
+        """Publish the event in a later poll, in its place among the kernels."""
+
+        def publish(next_kernel: int) -> None:
+            event.next_kernel = next_kernel
+            self.events.publish(event)
+
+        self._dispatcher.numbering.landmark(event.stamp_ns, publish)
 
     def poll(self) -> bool:
         """Give every queue a short turn. True means that there may be more to do at once."""
@@ -89,6 +108,11 @@ class Machine:
                 progressed = True
         return progressed or bool(numbering.pending)
 
+    def _add(self, queue: Queue) -> None:
+        queue.id, queue.events = next(self._queue_ids), self.events
+        self._queues.append(queue)
+        self.events.publish(QueueCreated(queue, self.clock.host_now()))
+
     def _aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
         return AqlQueue(process, gpu, ring, self._dispatcher, self.clock)
 
@@ -99,7 +123,7 @@ class Machine:
         if isinstance(error, BadAddress):
             error = access_failure(queue.process.space, error, queue.consumer)
         self.destroy_queue(queue)
-        self.events.publish(QueueFailed(error))
+        self.events.publish(QueueFailed(error, queue, self.clock.now))
         queue.process.listener.queue_failed(queue, error)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from wavetank.device.events import EventStream
 from wavetank.device.process import Process
 from wavetank.device.words import read_word
 
@@ -32,6 +33,8 @@ class Queue(ABC):
             read_word(process.space, address)
         self.process = process
         self.gpu = gpu
+        #: The machine sets these two. It numbers the queues of a run from 1.
+        self.id, self.events = 0, EventStream()
         #: An inactive queue starts no packet.
         self.active = True
         #: The next packet waits for a write to memory, of which the device gets no notice.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wavetank.device import sdma_packets as packets
 from wavetank.device.clock import Clock, transfer_ns
+from wavetank.device.events import CopyEnded, CopyStarted
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
@@ -97,7 +98,7 @@ class SdmaQueue(Queue):
         match packet:
             case packets.LinearCopy():
                 ends_and_size = packet.destination, packet.source, packet.count + 1
-                yield from self._timed(Transfer(*ends_and_size), self._copy(*ends_and_size))
+                yield from self._move(Transfer(*ends_and_size), self._copy(*ends_and_size))
             case packets.RectangularCopy():
                 yield from self._copy_rectangle(packet)
             case packets.Fill():
@@ -117,6 +118,11 @@ class SdmaQueue(Queue):
                 self.process.listener.interrupt(packet.context)
             case packets.Nop():
                 self._read_index += packet.skipped_dwords * _DWORD
+
+    def _move(self, transfer: Transfer, steps: Steps) -> Steps:
+        self.events.publish(CopyStarted(self, transfer, self._clock.now))
+        yield from self._timed(transfer, steps)
+        self.events.publish(CopyEnded(self, self._clock.now))
 
     def _timed(self, transfer: Transfer, steps: Steps) -> Steps:
         start = self._clock.now
@@ -143,7 +149,7 @@ class SdmaQueue(Queue):
             )
         )
         size = width * height * depth << shift
-        return self._timed(Transfer(destination.address, source.address, size), rows)
+        return self._move(Transfer(destination.address, source.address, size), rows)
 
     def _fill(self, packet: packets.Fill) -> Steps:
         element_size = 1 << packet.log2_element_size
@@ -152,7 +158,7 @@ class SdmaQueue(Queue):
         size = (packet.count // element_size + 1) * element_size
         element = packet.data.to_bytes(_DWORD, "little")[:element_size]
         steps = self._repeat(packet.address, element, size)
-        return self._timed(Transfer(packet.address, None, size), steps)
+        return self._move(Transfer(packet.address, None, size), steps)
 
     def _repeat(self, address: int, element: bytes, size: int) -> Steps:
         for done in range(0, size, _STEP):

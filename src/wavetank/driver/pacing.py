@@ -30,7 +30,9 @@ class Pacer(ABC):
         self.wake_event = os.eventfd(0)
         self.status_file = os.memfd_create("wavetank-status")
         os.ftruncate(self.status_file, linux.PAGE_SIZE)
-        self._status = Status.from_buffer(mmap.mmap(self.status_file, linux.PAGE_SIZE))
+        self.status = self._status = Status.from_buffer(
+            mmap.mmap(self.status_file, linux.PAGE_SIZE)
+        )
         self._last_activity = time.monotonic()
         loop.watch(self.wake_event, self._take_wake_event)
 

@@ -5,7 +5,7 @@ nothing but the standard library. Each message is one packet on a Unix socket: a
 `Reply`, then its payload. Descriptors travel beside it.
 """
 
-from ctypes import Structure, c_int32, c_int64, c_uint32, c_uint64
+from ctypes import Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
 from enum import IntEnum
 
 #: The environment variable that holds the name of the driver's abstract socket.
@@ -29,6 +29,11 @@ PAYLOAD_LIMIT = 1 << 14
 
 #: A time-out of this many nanoseconds, or more, is none.
 NEVER = 1 << 60
+
+CALL_RING_RECORDS = 1 << 16
+
+#: In a `CallRecord`, an ioctl is this function plus the low 16 bits of its command.
+FIRST_IOCTL = 1 << 16
 
 
 class Kind(IntEnum):
@@ -63,6 +68,29 @@ class Kind(IntEnum):
     POLL = 9
     #: Payload: an `AlarmSetting`. The reply comes at once.
     ALARM = 10
+    #: The rest are for those who watch a run. Payload: a `RoctxCall`, and then a name.
+    ROCTX = 11
+    #: A code object is about to be loaded, from the range or from the file that this brings.
+    CODE = 12
+    #: The first reply has a file: a `CallRingHead`, and then the `CallRecord`s. Each later
+    #: request says that this ring is full, and its reply that it is not.
+    CALLS = 13
+
+
+class Roctx(IntEnum):
+    MARK = 0
+    PUSH = 1
+    POP = 2
+    START = 3
+    STOP = 4
+
+
+class Phase(IntEnum):
+    """What a `CallRecord` is of."""
+
+    ENTRY = 0
+    EXIT = 1
+    DOORBELL = 2
 
 
 class Lookup(IntEnum):
@@ -112,6 +140,43 @@ class Status(Structure):
         # Simulated time is the later of these. The driver writes the first, programs the second.
         ("device_ns", c_uint64),
         ("host_ns", c_uint64),
+        # Whether to send `ROCTX` and `CODE`.
+        ("wants_annotations", c_uint32),
+        ("wants_code", c_uint32),
+        # The traced calls of all processes so far.
+        ("calls", c_uint64),
+    )
+
+
+class RoctxCall(Structure):
+    _fields_ = (("function", c_uint32), ("thread", c_uint32), ("range", c_uint64))
+
+
+class CallRingHead(Structure):
+    """Counts of records, which never wrap."""
+
+    _fields_ = (("written", c_uint64), ("read", c_uint64))
+
+
+class CallRecord(Structure):
+    """A thread enters or leaves a function, or rings a doorbell."""
+
+    _fields_ = (
+        # On the device's clock, and on the host's monotonic clock, which orders equal times.
+        ("time", c_uint64),
+        ("stamp", c_uint64),
+        # The call's number. For a doorbell, that of the outermost call that the thread is in.
+        ("call", c_uint64),
+        # An entry's first argument, an exit's time of entry, or a doorbell's queue.
+        ("subject", c_uint64),
+        # An entry's outermost call, an exit's result, or a doorbell's packet.
+        ("value", c_uint64),
+        ("thread", c_uint32),
+        ("function", c_uint32),
+        ("phase", c_uint8),
+        ("reserved", c_uint8),
+        # How many calls the thread is in, beside this one.
+        ("depth", c_uint16),
     )
 
 

@@ -14,9 +14,9 @@ from wavetank.binary.choice import lack_of_code
 from wavetank.driver.calls import Call, Refusal, look_up, require
 from wavetank.driver.files import Files
 from wavetank.driver.host import HostMemory
-from wavetank.driver.ioctls import dispatch
 from wavetank.driver.linux import peer_of, round_up
 from wavetank.driver.messages import say
+from wavetank.driver.observing import Observer
 from wavetank.driver.pacing import Pacer
 from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Lookup, Request
 from wavetank.driver.session import Session
@@ -32,6 +32,7 @@ class Server:
         self._loop = system.loop
         self._files = Files(system)
         self._pacer = pacer
+        self._observer = Observer(system, pacer.status)
         #: Each connection, and the number of the session that lives as long as it does, or 0.
         self._connections: dict[socket.socket, int] = {}
         self._sessions: dict[int, Session] = {}
@@ -67,7 +68,9 @@ class Server:
         self._loop.unwatch(connection.fileno())
         connection.close()
         if number := self._connections.pop(connection):
-            self._sessions.pop(number).close()
+            session = self._sessions.pop(number)
+            session.close()
+            self._observer.end(session)
 
     def _receive(self, connection: socket.socket) -> None:
         try:
@@ -90,7 +93,7 @@ class Server:
         request = call.request
         match request.kind:
             case Kind.IOCTL:
-                dispatch(self._session(call), call)
+                self._observer.ioctl(self._session(call), call)
             case Kind.OPEN:
                 path, lookup = os.fsdecode(bytes(call.payload)), Lookup(request.command)
                 descriptor, call.reply.value = self._files.open(path, lookup)
@@ -104,6 +107,8 @@ class Server:
                 call.descriptors.append(descriptor)
             case Kind.CLOCK:
                 call.reply.value = self._system.machine.clock.now
+            case Kind.ROCTX | Kind.CODE | Kind.CALLS:
+                self._observer.serve(self._session(call), call)
             case _:
                 self._pacer.serve(self._session(call), call)
 
@@ -117,6 +122,7 @@ class Server:
         host = HostMemory(call.brought[0], ours)
         pid = peer_of(call.connection).pid
         self._sessions[number] = Session(self._system, pid, host)
+        self._observer.begin(self._sessions[number])
         self._check_code(pid)
         pacer = self._pacer
         call.descriptors += os.dup(pacer.status_file), os.dup(pacer.wake_event), theirs.detach()

@@ -1,6 +1,7 @@
 """Finds an ioctl's function. Arguments grow from version to version, so only its number counts."""
 
 import errno
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,9 @@ class _Table:
 
         return register
 
+    def names(self) -> dict[int, str]:
+        return {key: handler.__name__ for key, (_, handler) in self._entries.items()}
+
     def serve(self, session: Session, call: Call) -> None:
         key = call.request.command & _LETTER_AND_NUMBER
         argument, handler = look_up(self._entries, key, errno.ENOTTY)
@@ -36,6 +40,17 @@ class _Table:
 
 kfd_ioctl = _Table("K")
 drm_ioctl = _Table("d")
+
+
+def name_of(command: int) -> str:
+    """The name of an ioctl's function, or else its number."""
+    key = command & _LETTER_AND_NUMBER
+    return _names().get(key, f"ioctl_{key:#06x}")
+
+
+@functools.cache
+def _names() -> dict[int, str]:
+    return kfd_ioctl.names() | drm_ioctl.names()
 
 
 def dispatch(session: Session, call: Call) -> None:
