@@ -17,7 +17,7 @@ class Stack:
     name: str
 
     def command(self, name: str) -> Path:
-        path = hip.REPOSITORY / "build" / "rocm" / self.name / "bin" / name
+        path = (hip.REPOSITORY / "build" / "rocm" / self.name).resolve() / "bin" / name
         assert path.exists(), f"{path} is missing: run `{SCRIPT} {self.name}`"
         return path
 
