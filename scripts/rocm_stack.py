@@ -51,8 +51,22 @@ STACKS = {
             "librocsparse-dev",
             "rocm-opencl-icd",
             "ocl-icd-opencl-dev",
+            # The rest are for JAX, CuPy and amdsmi.
+            "libhipblas-dev",
+            "libhipblaslt1",
+            "libhipcub-dev",
+            "libhipfft0",
+            "libhiprand-dev",
+            "libhipsolver1",
+            "libhipsparse4",
+            "librccl1",
+            "librocm-smi64-7",
+            "librocprofiler-register-0",
+            "librocthrust-dev",
+            "libroctx64-4",
+            "amd-smi",
         ),
-        "4 GB",
+        "6 GB",
     ),
 }
 
