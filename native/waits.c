@@ -226,6 +226,25 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
     return true;
 }
 
+/* These two stand in for the table in wavetank's own client, which has no ROCr. */
+EXPORT void wavetank_ring_doorbell(void)
+{
+    if (is_timed())
+        be_held(KIND_SUBMIT, NULL, 0);
+    else
+        wake_driver();
+}
+
+/* `timeout` is real time, since the client only uses it to look for faults and for Ctrl-C. */
+EXPORT int64_t wavetank_wait_for_zero(struct signal *signal, uint64_t timeout)
+{
+    if (!is_timed())
+        return sleeping_wait(signal, EQUAL, 0, timeout, 0);
+    switch_clocks();
+    struct signal_wait wait = {(uintptr_t)&signal->value, EQUAL, 0, timeout, true};
+    return be_held(KIND_WAIT, &wait, sizeof wait);
+}
+
 /* HIP waits for a command, or for room in a queue, by yielding in a loop. */
 EXPORT int sched_yield(void)
 {

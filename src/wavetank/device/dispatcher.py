@@ -19,6 +19,7 @@ from wavetank.device.events import EventStream, KernelEnded, KernelsRunning
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.kernels import Kernel
 from wavetank.device.numbering import Numbering, Ticket
+from wavetank.device.operators import operator_of
 from wavetank.device.process import Process
 from wavetank.device.runner import Runner
 from wavetank.engine.address_space import BadAddress
@@ -71,6 +72,8 @@ class Dispatch:
     status: Status = Status.RUNNING
     #: In timing mode, once it has finished.
     timing: KernelTiming | None = None
+    #: The framework's operator that launched it, if any.
+    operator: str = ""
 
 
 class Dispatcher:
@@ -106,6 +109,7 @@ class Dispatcher:
         launch = self._launch(kernel, packet, origin)
         execution = self._runner.submit(launch, origin.gpu)
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
+        dispatch.operator = operator_of(packet, origin.process.space)
         if execution.done:
             self._brief[execution] = dispatch
             self._end(dispatch)

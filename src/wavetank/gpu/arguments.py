@@ -24,13 +24,13 @@ _LDS_ALIGNMENT = 128
 class ArgumentBlock:
     """The arguments of one launch, and the LDS that it needs with them."""
 
-    def __init__(self, kernel: Kernel, borrow: Borrow, dynamic_lds: int) -> None:
+    def __init__(self, kernel: Kernel, dynamic_lds: int) -> None:
         self.content = bytearray(kernel._code.kernarg_size)
         self.lds_size = int(kernel._code.descriptor.group_segment_fixed_size) + dynamic_lds
         self._kernel = kernel
-        self._borrow = borrow
 
-    def add_values(self, values: tuple[object, ...]) -> None:
+    def add_values(self, values: tuple[object, ...], borrow: Borrow) -> None:
+        self._borrow = borrow
         parameters = self._kernel._parameters
         if parameters is None:
             parameters = _laid_out_as_in_c(values)

@@ -15,20 +15,18 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from wavetank.binary.fat_binary import Source, code_objects_for
 from wavetank.config import load_gpu
-from wavetank.device.aql_packets import DispatchPacket, PacketType
 from wavetank.device.dispatcher import Dispatch
 from wavetank.device.failures import Failure
 from wavetank.device.modes import MODES, create_machine
 from wavetank.errors import UsageError
 from wavetank.gpu.arguments import RUNTIME_SERVICES, ArgumentBlock
 from wavetank.gpu.fault import GpuFault
-from wavetank.gpu.geometry import Geometry, Sizes, WorkItems, geometry
+from wavetank.gpu.geometry import Sizes, WorkItems, geometry
 from wavetank.gpu.launcher import Launcher
 from wavetank.gpu.memory import Buffer, Memory
 from wavetank.gpu.module import Kernel, Module, element_type
+from wavetank.gpu.packets import packet_for
 
-# For each work-item of a kernel that recurses or calls through pointers.
-_DYNAMIC_STACK = 16 * 1024
 # Compilers load arguments in wide pieces, which may reach past the last one.
 _ARGUMENT_PADDING = 64
 
@@ -123,12 +121,12 @@ class Gpu:
             raise UsageError(f"{kernel!r} is not a kernel from a module that this Gpu loaded")
         shape = geometry(groups, group_size)
         with self._in_use(), self._memory.borrowing() as borrow:
-            block = ArgumentBlock(kernel, borrow, _count(lds, "lds"))
-            block.add_values(arguments)
+            block = ArgumentBlock(kernel, _count(lds, "lds"))
+            block.add_values(arguments, borrow)
             block.add_hidden(shape, self._launcher.queue_address)
-            self._check_resources(kernel, shape, block.lds_size)
+            packet = packet_for(kernel, shape, block.lds_size, self._config.lds.size)
             padded = np.frombuffer(block.content + bytes(_ARGUMENT_PADDING), np.uint8)
-            packet = _packet(kernel, shape, block.lds_size, borrow(padded, "kernel arguments"))
+            packet.kernarg_address = borrow(padded, "kernel arguments")
             try:
                 dispatch = self._launcher.run(packet)
             except Failure as failure:
@@ -144,39 +142,11 @@ class Gpu:
                 raise UsageError("the Gpu is closed")
             yield
 
-    def _check_resources(self, kernel: Kernel, shape: Geometry, lds: int) -> None:
-        if prod(shape.group) > kernel._code.max_group_size:
-            raise UsageError(
-                f"{kernel.name} is built for work-groups of at most "
-                f"{kernel._code.max_group_size} work-items, not {prod(shape.group)}"
-            )
-        if lds > self._config.lds.size:
-            raise UsageError(
-                f"{kernel.name} would need {lds} bytes of LDS, "
-                f"and a compute unit has {self._config.lds.size}"
-            )
-
 
 def _count(given: Any, what: str) -> int:
     if not isinstance(given, int | np.integer) or given < 0:
         raise UsageError(f"{what} is a whole number that is not negative, not {given!r}")
     return operator.index(given)
-
-
-def _packet(kernel: Kernel, shape: Geometry, lds: int, arguments: int) -> DispatchPacket:
-    descriptor = kernel._code.descriptor
-    stack = _DYNAMIC_STACK if descriptor.uses_dynamic_stack else 0
-    packet = DispatchPacket(
-        type=PacketType.KERNEL_DISPATCH,
-        dimensions=shape.dimensions,
-        private_segment_size=descriptor.private_segment_fixed_size + stack,
-        group_segment_size=lds,
-        kernel_object=kernel._image.address + kernel._code.descriptor_address,
-        kernarg_address=arguments,
-    )
-    packet.grid_size_x, packet.grid_size_y, packet.grid_size_z = shape.grid
-    packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z = shape.group
-    return packet
 
 
 def _statistics(dispatch: Dispatch) -> Statistics:

@@ -23,6 +23,10 @@ _MAP_NORESERVE = 0x4000
 Borrow = Callable[[NDArray[Any], str], int]
 
 
+class OutOfMemory(UsageError):
+    """The GPU has no room for an allocation."""
+
+
 class Buffer:
     """An array in the GPU's memory, which is freed when the last reference to it goes."""
 
@@ -43,13 +47,11 @@ class Buffer:
 class Block:
     """A mapped range of zeroed bytes, which cost nothing until they are touched."""
 
-    def __init__(self, address: int, size: int) -> None:
-        try:
-            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
-        except OSError as error:
-            raise UsageError(f"the host cannot reserve {size:,} bytes: {error.strerror}") from None
+    def __init__(self, address: int, content: NDArray[np.uint8]) -> None:
         self.address = address
-        self.bytes = np.frombuffer(pages, np.uint8, size)
+        self.bytes = content
+        #: Where it is in this process.
+        self.pointer: int = content.ctypes.data
 
 
 class Memory:
@@ -60,18 +62,18 @@ class Memory:
         self._free = capacity
         self._next_address = _OWN_ADDRESSES
         # The garbage collector runs at any point and on any thread, so it only leaves a note.
-        self._dropped: list[tuple[int, int]] = []
+        self._dropped: list[tuple[int, int, int]] = []
 
-    def allocate(self, size: int, label: str) -> Block:
+    def allocate(self, size: int, label: str, *, on_host: bool = False) -> Block:
         """A block that stays mapped for as long as it is referred to."""
-        self._unmap_dropped()
-        if size > self._free:
-            raise UsageError(f"out of GPU memory: {size:,} bytes asked for, {self._free:,} free")
-        block = Block(self._next_address, size)
-        self._map(block.address, block.bytes, label)
+        self.unmap_dropped()
+        taken = 0 if on_host else size
+        if taken > self._free:
+            raise OutOfMemory(f"out of GPU memory: {size:,} bytes asked for, {self._free:,} free")
+        block = self._place(self._next_address, size, label, on_host)
         self._next_address += _span(size)
-        self._free -= size
-        weakref.finalize(block, self._dropped.append, (block.address, size))
+        self._free -= taken
+        weakref.finalize(block, self._dropped.append, (block.address, size, taken))
         return block
 
     def buffer(self, block: Block, offset: int, size: int, dtype: Any, shape: Any) -> Buffer:
@@ -85,7 +87,7 @@ class Memory:
     @contextmanager
     def borrowing(self) -> Iterator[Borrow]:
         """Arrays that are mapped meanwhile are unmapped afterwards."""
-        self._unmap_dropped()
+        self.unmap_dropped()
         end = _BORROWED_ADDRESSES
         addresses: dict[tuple[int, int, bool], int] = {}
 
@@ -102,16 +104,35 @@ class Memory:
         finally:
             self.space.unmap(_BORROWED_ADDRESSES, end - _BORROWED_ADDRESSES)
 
-    def _map(self, address: int, array: NDArray[Any], label: str) -> None:
-        """Borrowed arrays too are timed as the GPU's own memory."""
-        backing, writable = LocalMemory(array.ctypes.data, array), array.flags.writeable
-        self.space.map(address, array.nbytes, backing, writable=writable, label=label, home=0)
-
-    def _unmap_dropped(self) -> None:
+    def unmap_dropped(self) -> None:
         while self._dropped:
-            address, size = self._dropped.pop()
-            self.space.unmap(address, size)
-            self._free += size
+            address, size, taken = self._dropped.pop()
+            self._remove(address, size)
+            self._free += taken
+
+    def _place(self, address: int, size: int, label: str, on_host: bool) -> Block:
+        try:
+            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        except OSError as error:
+            raise OutOfMemory(f"the host cannot reserve {size:,} bytes: {error.strerror}") from None
+        block = Block(address, np.frombuffer(pages, np.uint8, size))
+        self._map(address, block.bytes, label, on_host)
+        return block
+
+    def _remove(self, address: int, size: int) -> None:
+        self.space.unmap(address, size)
+
+    def _map(self, address: int, array: NDArray[Any], label: str, on_host: bool = False) -> None:
+        """Borrowed arrays too are timed as the GPU's own memory."""
+        self.space.map(
+            address,
+            array.nbytes,
+            LocalMemory(array.ctypes.data, array),
+            writable=array.flags.writeable,
+            label=label,
+            home=None if on_host else 0,
+            uncached=on_host,
+        )
 
 
 def _span(size: int) -> int:

@@ -29,6 +29,7 @@ _COLUMNS = (
     *(f"{extent}_{axis}" for extent in ("grid", "group") for axis in "xyz"),
     "lds_bytes",
     "scratch_bytes",
+    "operator",
 )
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -69,7 +70,7 @@ class KernelTable:
         return (
             dispatch.number,
             dispatch.origin.process.id,
-            f"'{name}" if name.startswith(_FORMULA_STARTS) else name,
+            _as_text(name),
             self._mode,
             execution.wave_instructions,
             timing and timing.cycles,
@@ -81,6 +82,7 @@ class KernelTable:
             *launch.group,
             launch.lds_size,
             launch.scratch_size,
+            _as_text(dispatch.operator),
             *self._timing_cells(timing),
         )
 
@@ -89,3 +91,7 @@ class KernelTable:
             return [None] * len(self._timing_columns)
         totals = Totals.of(timing)
         return [column.cell(timing, totals) for column in self._timing_columns]
+
+
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,114 @@
+"""Keeps freed memory for the next tensor of its size, since a call to the driver is slow."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from wavetank.gpu.memory import Block, Memory, OutOfMemory
+
+_ALIGNMENT = 512
+_SLAB_SIZE = 1 << 20
+_LARGEST_IN_SLAB = _SLAB_SIZE // 8
+#: Sizes are rounded up to this many binary digits, which wastes an eighth at the most.
+_SIZE_DIGITS = 4
+#: Idle memory is the host's RAM, of which there may be far less than the GPU has.
+_MOST_IDLE = 1 << 30
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    block: Block
+    address: int
+    size: int
+
+
+class Lease:
+    """Memory that goes back to its pool when the last reference to this goes."""
+
+    __slots__ = ("_piece", "_returned", "address")
+
+    def __init__(self, piece: _Piece, returned: list[_Piece]) -> None:
+        self.address = piece.address
+        self._piece = piece
+        self._returned = returned
+
+    def __del__(self) -> None:
+        """The garbage collector runs at any point and on any thread, so this only leaves a note."""
+        self._returned.append(self._piece)
+
+
+class Pool:
+    """Small pieces share slabs, and a large one has a block to itself. Contents are undefined."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._idle: defaultdict[int, list[_Piece]] = defaultdict(list)
+        self._returned: list[_Piece] = []
+        self._rest_of_slab: _Piece | None = None
+        self._leased: dict[int, int] = {}
+        self._in_use = self._idle_bytes = 0
+        self.peak = 0
+
+    @property
+    def in_use(self) -> int:
+        self._take_back()
+        return self._in_use
+
+    @property
+    def reserved(self) -> int:
+        return self._in_use + self._idle_bytes
+
+    def ranges(self) -> list[tuple[int, int]]:
+        """The address and the size of each lease."""
+        self._take_back()
+        return list(self._leased.items())
+
+    def lease(self, size: int) -> Lease:
+        """Raises `OutOfMemory`."""
+        self._take_back()
+        size = _rounded(size)
+        if idle := self._idle[size]:
+            piece = idle.pop()
+            self._idle_bytes -= size
+        else:
+            piece = self._cut(size) if size <= _LARGEST_IN_SLAB else self._allocate(size)
+        self._leased[piece.address] = size
+        self._in_use += size
+        self.peak = max(self.peak, self._in_use)
+        return Lease(piece, self._returned)
+
+    def release_idle(self) -> None:
+        """Give back to the driver every block of which nothing is leased."""
+        self._take_back()
+        self._idle.clear()
+        self._idle_bytes = 0
+        self._memory.unmap_dropped()
+
+    def _take_back(self) -> None:
+        while self._returned:
+            piece = self._returned.pop()
+            del self._leased[piece.address]
+            self._idle[piece.size].append(piece)
+            self._in_use -= piece.size
+            self._idle_bytes += piece.size
+
+    def _cut(self, size: int) -> _Piece:
+        rest = self._rest_of_slab
+        if rest is None or rest.size < size:
+            rest = self._allocate(_SLAB_SIZE)
+        self._rest_of_slab = _Piece(rest.block, rest.address + size, rest.size - size)
+        return _Piece(rest.block, rest.address, size)
+
+    def _allocate(self, size: int) -> _Piece:
+        if self._idle_bytes > _MOST_IDLE:
+            self.release_idle()
+        try:
+            block = self._memory.allocate(size, "device memory")
+        except OutOfMemory:
+            self.release_idle()
+            block = self._memory.allocate(size, "device memory")
+        return _Piece(block, block.address, size)
+
+
+def _rounded(size: int) -> int:
+    step = max(_ALIGNMENT, 1 << max(size.bit_length() - _SIZE_DIGITS, 0))
+    return max(size + -size % step, _ALIGNMENT)

@@ -1,0 +1,100 @@
+"""One GPU as the frameworks use it: tensors' memory, copies, and launches by operator."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import c_int32, sizeof
+
+from wavetank.binary.fat_binary import code_objects_for
+from wavetank.client.backend import Backend
+from wavetank.client.pool import Lease, Pool
+from wavetank.client.stream import Stream
+from wavetank.gpu.arguments import ArgumentBlock
+from wavetank.gpu.geometry import geometry
+from wavetank.gpu.module import Kernel, Module
+from wavetank.gpu.packets import packet_for
+from wavetank.gpu.signature import is_hidden
+
+
+class Runtime:
+    """Every call returns when the GPU has done it. Calls from several threads take turns."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.properties = backend.properties
+        self.pool = Pool(backend.memory)
+        #: The sum of the durations of all kernels so far.
+        self.busy_ns = 0
+        self._memory = backend.memory
+        self._stream = Stream(backend)
+        self._lock = threading.RLock()
+        self._process_id = os.getpid()
+        self._complaint_block = self._memory.allocate(sizeof(c_int32), "complaint", on_host=True)
+        #: A word in which a kernel can tell the host of bad input, and its address on the GPU.
+        self.complaint = c_int32.from_buffer(self._complaint_block.bytes.data)
+        self.complaint_address = self._complaint_block.address
+
+    def lease(self, size: int) -> Lease:
+        with self._in_use():
+            return self.pool.lease(size)
+
+    def release_idle(self) -> None:
+        with self._in_use():
+            self.pool.release_idle()
+
+    def upload(self, address: int, pointer: int, size: int) -> None:
+        with self._in_use():
+            self._stream.upload(address, pointer, size)
+
+    def download(self, pointer: int, address: int, size: int) -> None:
+        with self._in_use():
+            self._stream.download(pointer, address, size)
+
+    def evict_tensors(self) -> None:
+        """Take all leased memory out of the L2, as a write by the DMA engine does."""
+        with self._in_use():
+            for address, size in _joined(sorted(self.pool.ranges())):
+                self._stream.copy(address, address, size)
+
+    def load(self, code_object: bytes, name: str) -> Kernel:
+        with self._in_use():
+            module = Module(self._memory, code_objects_for(code_object, self.properties.target))
+        return module[name]
+
+    def launch(
+        self,
+        kernel: Kernel,
+        groups: Sequence[int],
+        group_size: int,
+        lds: int,
+        arguments: bytes,
+        operator: str,
+    ) -> None:
+        """`arguments` are the kernel's explicit ones, laid out as it wants them."""
+        shape = geometry(groups, group_size)
+        block = ArgumentBlock(kernel, lds)
+        block.content[: len(arguments)] = arguments
+        if any(map(is_hidden, kernel._code.arguments or ())):
+            block.add_hidden(shape, self._stream.queue_address)
+        packet = packet_for(kernel, shape, block.lds_size, self.properties.lds_size)
+        with self._in_use():
+            self.busy_ns += self._stream.launch(packet, bytes(block.content), operator)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        if os.getpid() != self._process_id:
+            raise RuntimeError(
+                "a forked child cannot use its parent's GPU; start it with the 'spawn' method"
+            )
+        with self._lock:
+            yield
+
+
+def _joined(ranges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for address, size in ranges:
+        if joined and sum(joined[-1]) == address:
+            joined[-1] = joined[-1][0], joined[-1][1] + size
+        else:
+            joined.append((address, size))
+    return joined
