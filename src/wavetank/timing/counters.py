@@ -1,6 +1,6 @@
 """What the model counts, declared once for the compiled code and for every report."""
 
-from ctypes import Structure, c_uint64
+from ctypes import Structure, c_uint8, c_uint16, c_uint32, c_uint64
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,6 +91,39 @@ class Counters(Structure):
     )
 
 
+#: The states that are charged to instructions. A wait is charged to the access that it is for.
+CHARGED_STATES = tuple(state for state in WAVE_STATES if state != "stall_start_cycles")
+
+#: What is counted for each instruction. But for the first, they add up to a kernel's counters.
+SITE_COUNTERS = (
+    *("active_lanes", "executions"),
+    *CHARGED_STATES,
+    *("coalesced_requests", "lds_bank_conflict_cycles", "l1_misses", "l2_misses"),
+)
+
+
+class Site(Structure):
+    """What the instruction at one address did in a kernel, over all waves.
+
+    Misses in the L2 are those of vector memory alone.
+    """
+
+    _fields_ = (*((name, c_uint64) for name in SITE_COUNTERS), ("address", c_uint64))
+
+
+class WaveLife(Structure):
+    """Where a wave ran, and from which cycle to which."""
+
+    _fields_ = (
+        ("start", c_uint64),
+        ("end", c_uint64),
+        ("group", c_uint32),
+        ("compute_unit", c_uint16),
+        ("simd", c_uint8),
+        ("slot", c_uint8),
+    )
+
+
 @dataclass(frozen=True)
 class KernelTiming:
     """How long a kernel took, and why."""
@@ -104,6 +137,10 @@ class KernelTiming:
     by_compute_unit: NDArray[np.void]
     #: Hits and misses for each die and bank of the L2, with the shape (dies, banks, 2).
     by_l2_bank: NDArray[np.uint64]
+    #: A row with the fields of `Site` for each instruction that ran, in no particular order.
+    by_instruction: NDArray[np.void] | None = None
+    #: On request, a row with the fields of `WaveLife` for each wave.
+    waves: NDArray[np.void] | None = None
 
     @property
     def duration_ns(self) -> int:

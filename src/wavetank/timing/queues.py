@@ -15,6 +15,7 @@ from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.program import Program
 from wavetank.engine.worker import Worker
 from wavetank.timing.counters import Counters, KernelTiming
+from wavetank.timing.records import SiteTable, WaveList
 from wavetank.timing.state import Kernel, TimedGroup
 
 _COUNTERS = np.dtype(Counters)
@@ -49,6 +50,7 @@ class HardwareQueue:
         self.dispatch_cycle: int | None = None
         self._arena: mmap.mmap | None = None
         self._epoch_version = 0
+        self._sites, self._waves = SiteTable(kernel), WaveList(kernel, gpu)
 
     def take(self, execution: TimedExecution) -> None:
         gpu, kernel, plan = self._gpu, self.kernel, execution.dispatch.plan
@@ -59,6 +61,8 @@ class HardwareQueue:
             self._counters.ctypes.data,
             self._l2_counters.ctypes.data,
         )
+        self._sites.clear()
+        self._waves.clear(wanted=getattr(execution.launch, "lists_waves", False))
         kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
         kernel.group_waves = execution.launch.waves_per_group
         kernel.first_free, kernel.arena_used, kernel.end = None, 0, 0
@@ -73,11 +77,12 @@ class HardwareQueue:
 
     def attach(self, execution: TimedExecution) -> None:
         self.worker.attach(execution)
+        self._waves.make_room()
         if (version := execution.launch.space.epoch.version) != self._epoch_version:
             self._epoch_version = version
             ctypes.memset(self.kernel.segments, 0, ctypes.sizeof(self.kernel.segments))
 
     def timing(self, execution: TimedExecution, end_ns: int) -> KernelTiming:
         cycles = (end_ns - execution.start_ns) * self._gpu.cu.clock_mhz // 1000
-        counters = self._counters, self._l2_counters
+        counters = self._counters, self._l2_counters, self._sites.take(), self._waves.take()
         return KernelTiming(execution.start_ns, end_ns, cycles, execution.occupancy, *counters)

@@ -32,6 +32,11 @@ FAR = 1
 #: Physical addresses of device memory, of other memory and of scratch begin here.
 NEAR_BASE, FAR_BASE, SCRATCH_PHYSICAL = 0, 2 << 36, 3 << 36
 
+#: An instruction's `Site` is chosen by the number of its dword, modulo this.
+SITES = 1 << 22
+#: The model comes back to Python once it has listed this many waves.
+WAVES_IN_A_LIST = 1 << 14
+
 #: Events are kept in a wheel of buckets, each with a bit for every SIMD and dispatcher.
 BUCKET_CYCLES, WHEEL_BUCKETS = 4, 256
 
@@ -115,7 +120,14 @@ class Entry(Structure):
         ("cycles", c_uint16),
         ("requests", c_uint16),
         ("lds_cycles", c_uint16),
+        ("site", c_uint32),
     )
+
+
+class Access(Structure):
+    """When an access and all before it are complete, and the site that began it."""
+
+    _fields_ = (("done", c_uint64), ("site", c_uint32))
 
 
 class TimedWave(Structure):
@@ -134,13 +146,15 @@ class TimedWave(Structure):
         ("state", c_void_p),
         ("group", c_void_p),
         ("kernel", c_void_p),
+        ("sites", c_void_p),
+        ("barrier_site", c_uint32),
         ("entries", Entry * RING_ENTRIES),
-        # When each of the last accesses completes, by its number.
-        ("scalar_done", c_uint64 * SCALAR_WAIT_DEPTH),
-        ("vector_done", c_uint64 * VECTOR_WAIT_DEPTH),
+        # The last accesses, by their numbers.
+        ("scalar_done", Access * SCALAR_WAIT_DEPTH),
+        ("vector_done", Access * VECTOR_WAIT_DEPTH),
         ("requests", c_uint64 * _REQUEST_ROOM),
         # Makes the size an odd number of the host's cache lines, which spreads waves over its sets.
-        ("padding", c_uint8 * 120),
+        ("padding", c_uint8 * 104),
     )
 
 
@@ -244,6 +258,13 @@ class Kernel(Structure):
         ("unstarted", c_uint64),
         ("resident", c_uint64),
         ("end", c_uint64),
+        # The table of sites, and the numbers of those that are in use.
+        ("sites", c_void_p),
+        ("used_sites", c_void_p),
+        ("used_site_count", c_uint64),
+        # Null, unless waves are to be listed.
+        ("wave_list", c_void_p),
+        ("listed_waves", c_uint64),
         ("segments", Segment * SEGMENTS),
     )
 

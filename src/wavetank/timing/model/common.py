@@ -8,7 +8,7 @@ from wavetank.ir.memory import View, load, store
 from wavetank.ir.operations import maximum, minimum, trailing_zeros
 from wavetank.ir.types import Type, u64
 from wavetank.ir.values import Value
-from wavetank.timing.counters import BUCKETS, DISTRIBUTIONS, Counters
+from wavetank.timing.counters import BUCKETS, DISTRIBUTIONS, Counters, Site
 from wavetank.timing.instructions import Kind, Trait
 from wavetank.timing.state import TICKS, Kernel
 
@@ -35,6 +35,10 @@ def kernel_of(wave: View) -> View:
 
 def counters_of(wave: View) -> View:
     return View(Counters, wave.counters)
+
+
+def site_of(wave: View, number: Value) -> View:
+    return item(Site, wave.sites, number)
 
 
 def has(traits: Value, trait: Trait) -> Value:

@@ -6,13 +6,13 @@ Groups are dealt to the dies in turn. On a die, the compute unit that has waited
 from ctypes import sizeof
 
 from wavetank.engine.routines.group_start import start_group, wave_of
-from wavetank.engine.state import GroupState
+from wavetank.engine.state import GroupState, WaveState
 from wavetank.ir.control import block, counting, each_set_bit, give, loop, when
 from wavetank.ir.memory import Variable, View
 from wavetank.ir.operations import count_ones, maximum, trailing_zeros
 from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value, constant, select
-from wavetank.timing.counters import Counters
+from wavetank.timing.counters import Counters, WaveLife
 from wavetank.timing.model import wheel
 from wavetank.timing.model.common import add, dispatch_of, item, kernel_of, worker_of
 from wavetank.timing.policies import Policies, Wave
@@ -21,6 +21,7 @@ from wavetank.timing.state import (
     MAX_WAVE_SLOTS,
     NEVER,
     TICKS,
+    WAVES_IN_A_LIST,
     ComputeUnit,
     Die,
     Kernel,
@@ -179,7 +180,7 @@ def _place_wave(
     )
     wave.state, wave.group, wave.kernel = state.address, group.address, kernel.address
     wave.counters, wave.born, wave.code_line = counters.address, now, -1
-    wave.member = member
+    wave.member, wave.sites = member, kernel.sites
     wave.cursor = wave.entry_count = wave.vector_accesses = wave.scalar_accesses = 0
     slot = simd.part("slots", index.to(u64))
     delay = settings.dispatcher_start_cycles + member.to(u64) * settings.dispatcher_wave_cycles
@@ -200,6 +201,8 @@ def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> Non
     add(counters, "waves")
     add(counters, "wave_cycles", now - wave.born)
     kernel.end = maximum(kernel.end, now)
+    with when(kernel.wave_list != 0, likely=False):
+        _list_wave(model, simd, index, wave, now)
     with when(group.live == 0):
         dispatch = dispatch_of(kernel)
         unit.lds_used -= dispatch.part("plan").lds_size
@@ -211,3 +214,13 @@ def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> Non
         with when((kernel.resident == 0) & (kernel.unstarted == 0)):
             model.budget = 0
     offer(model, unit, now)
+
+
+def _list_wave(model: View, simd: View, index: Value, wave: View, now: Value) -> None:
+    kernel, simds = kernel_of(wave), model.part("settings").cu_simds
+    life = item(WaveLife, kernel.wave_list, kernel.listed_waves)
+    life.start, life.end, life.group = wave.born, now, View(WaveState, wave.state).group_index
+    life.compute_unit, life.simd, life.slot = simd.number // simds, simd.number % simds, index
+    kernel.listed_waves += 1
+    with when(kernel.listed_waves >= WAVES_IN_A_LIST):
+        model.budget = 0

@@ -9,7 +9,7 @@ from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
 from wavetank.engine.handlers.frame import RESULT
 from wavetank.engine.state import CYCLES_PER_INSTRUCTION, Record, Status, WaveState
 from wavetank.ir.control import THREADED, call, give, loop, when
-from wavetank.ir.memory import Variable, View, load
+from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import count_ones, maximum
 from wavetank.ir.types import boolean, i64, pointer, u8, u16, u32, u64
 from wavetank.ir.values import Value, constant, select
@@ -25,6 +25,7 @@ from wavetank.timing.model.common import (
     has,
     is_among,
     kernel_of,
+    site_of,
     worker_of,
 )
 from wavetank.timing.model.placement import physical_line
@@ -33,6 +34,7 @@ from wavetank.timing.state import (
     CODE_LINE,
     RING_ENTRIES,
     RING_REQUESTS,
+    SITES,
     ComputeUnit,
     Model,
     TimedWave,
@@ -105,10 +107,12 @@ class _Feed:
         """Run one instruction and add its entry. Return whether the wave cannot go on yet."""
         wave, state, counters = self._wave, self._state, self._counters
         entry, kind = wave.part("entries", wave.entry_count.to(u64)), note.kind
-        awaits_code = self._fetch(record)
+        pc = (record.address.to(u64) - state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
+        awaits_code = self._fetch(pc)
         entry.kind, entry.traits = kind, note.traits | awaits_code.to(u8) * Trait.AWAITS_CODE.value
         entry.cycles, entry.requests, entry.lds_cycles = self._cycles(note), 0, 0
         lanes = count_ones(load(state.address_of("sgprs", EXEC.slot), u64))
+        site = self._visit_site(entry, pc, lanes)
         self._worker.waiting = 0
         status = self._call(record.step)
         wave.entry_count += 1
@@ -124,6 +128,8 @@ class _Feed:
         conflicts = Variable(constant(0, u32))
         with when(is_among(kind, _ACCESSING)):
             conflicts.set(call_routine(self._model, "coalesce", u32, wave.address, entry.address))
+            add(site, "coalesced_requests", select(kind >= Kind.VECTOR_LOAD, entry.requests, 0))
+            add(site, "lds_bank_conflict_cycles", conflicts.get())
             flat = has(note.traits, Trait.FLAT)
             add(counters, "flat_instructions", flat)
             add(
@@ -137,6 +143,22 @@ class _Feed:
         self._join_run(entry)
         return (status != Status.READY) | (self._worker.waiting != 0) | awaits_code
 
+    def _visit_site(self, entry: View, pc: Value, lanes: Value) -> View:
+        """While a kernel runs, a site's `issue_cycles` are those of one execution."""
+        kernel, settings = self._kernel, self._model.part("settings")
+        entry.site = number = (pc // 4 % SITES).to(u32)
+        site = site_of(self._wave, number)
+        with when(site.executions == 0, likely=False):
+            store(kernel.used_sites + kernel.used_site_count * u32.size, number)
+            kernel.used_site_count += 1
+            unit = settings.element("units", entry.kind.to(u64))
+            slot = select(entry.kind == Kind.IDLE, 0, settings.cu_issue_cycles)
+            is_alu = (unit == Unit.VECTOR) | (unit == Unit.SCALAR)
+            site.address, site.issue_cycles = pc, select(is_alu, entry.cycles.to(u64), slot)
+        add(site, "executions")
+        add(site, "active_lanes", lanes)
+        return site
+
     def _join_run(self, entry: View) -> None:
         """Arithmetic for one unit is timed in short runs, which saves arbitrating each time."""
         wave, settings = self._wave, self._model.part("settings")
@@ -148,10 +170,9 @@ class _Feed:
         before.cycles = select(joins, cycles, before.cycles)
         wave.entry_count -= joins.to(u16)
 
-    def _fetch(self, record: View) -> Value:
+    def _fetch(self, pc: Value) -> Value:
         """Return whether the instruction's line has yet to arrive."""
         wave, missing = self._wave, Variable(constant(0, boolean))
-        pc = (record.address.to(u64) - self._state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
         with when((pc // CODE_LINE).to(u32) != wave.code_line):
             wave.code_line = pc // CODE_LINE
             address = physical_line(self._model, wave, pc, constant(CODE_LINE, u64))

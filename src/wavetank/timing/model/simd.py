@@ -7,7 +7,7 @@ from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.instructions import Kind, Trait
 from wavetank.timing.model import dispatcher, scalar_cache, vector_cache, wheel
-from wavetank.timing.model.common import add, call_routine, counters_of, has, item
+from wavetank.timing.model.common import add, call_routine, counters_of, has, item, site_of
 from wavetank.timing.model.waits import Progress, find_next_issue
 from wavetank.timing.policies import Policies, Wave
 from wavetank.timing.state import (
@@ -64,7 +64,6 @@ class _Issue:
 
     def run(self) -> None:
         wave, slot, progress, needed = self._wave, self._slot, self._progress, self._slot.unit
-        progress.stall_until(self._now, "stall_unit_cycles")
         with block() as turn:
             with block() as issued:
                 with when(needed == Unit.FEED):
@@ -74,6 +73,7 @@ class _Issue:
                     issued.leave()
                 entry = wave.part("entries", wave.cursor.to(u64))
                 wave.cursor += 1
+                progress.stall_until(self._now, "stall_unit_cycles", entry.site)
                 rank = Wave(self._now.to(u32), slot.rank, self._index.to(u32))
                 slot.rank = self._policies.rank_wave(rank)
                 actions = {
@@ -127,30 +127,31 @@ class _Issue:
     def _branch(self, entry: View) -> None:
         self._take_slot(Unit.BRANCH)
         delay = select(has(entry.traits, Trait.TAKEN), self._settings.cu_branch_cycles, 0)
-        self._progress.spend(delay, "stall_fetch_cycles")
+        self._progress.stall(delay, "stall_fetch_cycles", entry.site)
 
     def _scalar_memory(self, entry: View) -> None:
         self._take_slot(Unit.SCALAR, Unit.SCALAR_MEMORY)
         done = scalar_cache.access(self._model, self._unit, self._wave, entry, self._now)
-        self._progress.begin_access("scalar", done)
+        self._progress.begin_access("scalar", done, entry.site)
 
     def _vector_memory(self, entry: View) -> None:
         self._take_slot(Unit.VECTOR_MEMORY)
         start, done = vector_cache.access(
             self._model, self._unit, self._wave, entry, self._now, self._policies.l1
         )
-        self._wait_for_queue(start)
-        self._progress.begin_access("vector", done)
+        self._wait_for_queue(start, entry)
+        self._progress.begin_access("vector", done, entry.site)
         with when(has(entry.traits, Trait.GENERIC) | (entry.lds_cycles > 0)):
             in_lds = self._use_lds(entry)
             with when(has(entry.traits, Trait.GENERIC)):
-                self._progress.begin_access("scalar", select(entry.lds_cycles > 0, in_lds, 0))
+                done = select(entry.lds_cycles > 0, in_lds, 0)
+                self._progress.begin_access("scalar", done, entry.site)
 
     def _lds(self, entry: View) -> None:
         self._take_slot(Unit.LDS)
         # The global wave sync is as far away as the L2.
         farther = select(entry.kind == Kind.GLOBAL_SYNC, self._settings.l2_latency, 0)
-        self._progress.begin_access("scalar", self._use_lds(entry) + farther)
+        self._progress.begin_access("scalar", self._use_lds(entry) + farther, entry.site)
         with when(entry.kind == Kind.GLOBAL_SYNC):
             self._progress.wait("scalar", constant(0, u32))
 
@@ -158,18 +159,19 @@ class _Issue:
         start = maximum(self._unit.lds_free, self._now)
         self._unit.lds_free = end = start + entry.lds_cycles.to(u64)
         add(self._counters, "lds_busy_cycles", entry.lds_cycles)
-        self._wait_for_queue(start)
+        self._wait_for_queue(start, entry)
         return end + self._settings.lds_latency
 
-    def _wait_for_queue(self, start: Value) -> None:
+    def _wait_for_queue(self, start: Value, entry: View) -> None:
         room = self._settings.l1_queue_cycles
-        self._progress.stall_until(maximum(start, room) - room, "stall_queue_cycles")
+        self._progress.stall_until(maximum(start, room) - room, "stall_queue_cycles", entry.site)
 
     def _leave_or_wait(self, entry: View) -> None:
         """End the wave, or have it wait at its group's barrier."""
         wave, slot, group = self._wave, self._slot, View(TimedGroup, self._wave.group)
         self._take_slot()
         slot.ready, slot.unit = self._progress.ready, Unit.FEED
+        wave.barrier_site = entry.site
         self._simd.runnable &= ~(1 << self._index.to(u32))
         ends = entry.kind == Kind.END
         group.waiting += (~ends).to(u32)
@@ -188,6 +190,8 @@ class _Issue:
             slot = simd.part("slots", member % MAX_WAVE_SLOTS)
             released = maximum(time, slot.ready)
             add(self._counters, "stall_barrier_cycles", released - slot.ready)
+            wave = item(TimedWave, simd.waves, member % MAX_WAVE_SLOTS)
+            add(site_of(wave, wave.barrier_site), "stall_barrier_cycles", released - slot.ready)
             slot.ready = released
             simd.runnable |= 1 << (member % MAX_WAVE_SLOTS).to(u32)
             wheel.wake(self._model, simd, simd.number, released)

@@ -8,7 +8,7 @@ from wavetank.ir.values import Value, constant, select
 from wavetank.timing.instructions import Kind, Trait
 from wavetank.timing.model import l2
 from wavetank.timing.model.cache import Lookup, empty
-from wavetank.timing.model.common import add, count_access, counters_of, has, sample
+from wavetank.timing.model.common import add, count_access, counters_of, has, sample, site_of
 from wavetank.timing.model.tlb import translate
 from wavetank.timing.policies import Replacement
 from wavetank.timing.state import TICKS
@@ -20,6 +20,7 @@ def access(
     """Time a vector memory instruction. Return when the L1 begins on it, and when it is done."""
     settings, counters = model.part("settings"), counters_of(wave)
     start, earlier_misses = maximum(unit.l1_free, now), counters.l1_misses
+    earlier_l2_misses = counters.l2_misses
     with when(has(entry.traits, Trait.INVALIDATES), likely=False):
         empty(model.part("l1"), unit.number)
     arrived, first = Variable(start), wave.request_cursor.to(u64)
@@ -29,7 +30,10 @@ def access(
         begin = translate(model, unit, counters, address, start)
         answer = _serve(model, unit, wave, entry, address, begin, policy)
         arrived.set(maximum(arrived.get(), answer))
-    filling = (counters.l1_misses - earlier_misses) * settings.l1_fill_ticks // TICKS
+    misses, site = counters.l1_misses - earlier_misses, site_of(wave, entry.site)
+    add(site, "l1_misses", misses)
+    add(site, "l2_misses", counters.l2_misses - earlier_l2_misses)
+    filling = misses * settings.l1_fill_ticks // TICKS
     cycles = maximum(entry.cycles.to(u64), filling)
     unit.l1_free = maximum(unit.l1_free, start + cycles)
     add(counters, "l1_busy_cycles", cycles)
