@@ -1,9 +1,10 @@
 # Each target installs what it needs and lacks, and says so. `make help` lists them.
 
 ROCM_PACKAGES := hipcc rocminfo libamdhip64-dev libhsa-runtime-dev g++
-TEST_PACKAGES := llvm-19 lld-19 clang-19 clang-tools-19 cmake libdrm-dev
+TEST_PACKAGES := llvm-19 lld-19 clang-19 clang-tools-19 cmake libdrm-dev babeltrace2 chromium
 # The editable install holds a compiled shim, so it follows these files.
-INSTALL_INPUTS := pyproject.toml setup.py src/wavetank/driver/protocol.py $(wildcard native/*)
+INSTALL_INPUTS := pyproject.toml setup.py src/wavetank/driver/protocol.py \
+    src/wavetank/driver/traced_functions.txt $(wildcard native/*.[ch] native/*/*)
 BIN := .venv/bin
 JOBS ?= auto
 

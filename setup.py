@@ -1,4 +1,4 @@
-"""Builds the shim that `wavetank run` preloads. Everything else is in pyproject.toml."""
+"""Builds the libraries that `wavetank run` preloads. Everything else is in pyproject.toml."""
 
 import ctypes
 import re
@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PROTOCOL = "src/wavetank/driver/protocol.py"
+TRACED_FUNCTIONS = "src/wavetank/driver/traced_functions.txt"
 C_TYPES = {
     ctypes.c_int32: "int32_t",
     ctypes.c_uint8: "uint8_t",
@@ -41,11 +42,18 @@ def protocol_header() -> str:
     return "\n".join(lines) + "\n"
 
 
+def stubs_header() -> str:
+    """A line of assembly for each function that the tracer has."""
+    names = Path(TRACED_FUNCTIONS).read_text().splitlines()[1:]
+    return "".join(f'"stub {name}, {number}\\n"\n' for number, name in enumerate(names))
+
+
 class BuildShim(build_ext):
     def build_extension(self, extension: Extension) -> None:
         generated = Path(self.build_temp)
         generated.mkdir(parents=True, exist_ok=True)
         (generated / "protocol.h").write_text(protocol_header())
+        (generated / "stubs.h").write_text(stubs_header())
         extension.include_dirs.append(str(generated))
         super().build_extension(extension)
 
@@ -53,14 +61,23 @@ class BuildShim(build_ext):
 setup(
     cmdclass={"build_ext": BuildShim},
     ext_modules=[
-        # A plain shared library: Python never imports it.
+        # Plain shared libraries: Python never imports them.
         Extension(
             "wavetank.driver._shim",
             sources=sorted(str(path) for path in Path("native").glob("*.c")),
-            depends=["native/shim.h", PROTOCOL],
+            depends=["native/shim.h", "native/tracer/tracer.h", PROTOCOL],
             extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
             libraries=["dl", "pthread"],
             py_limited_api=True,
-        )
+        ),
+        Extension(
+            "wavetank.driver._tracer",
+            sources=["native/tracer/tracer.c"],
+            depends=["native/tracer/tracer.h", TRACED_FUNCTIONS],
+            # Link-time optimisation does not see what the stubs use.
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-fno-lto"],
+            libraries=["dl"],
+            py_limited_api=True,
+        ),
     ],
 )

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <string.h>
 
-enum { HIP };
+enum { HIP, OPENCL, ROCR };
 
 static struct {
     const char *name;
@@ -12,8 +12,8 @@ static struct {
     _Atomic uintptr_t start, end;
 } libraries[] = {
     [HIP] = {"libamdhip64", CALLER_CLR},
-    {"libamdocl", CALLER_CLR},
-    {"libhsa-runtime64", CALLER_ROCR},
+    [OPENCL] = {"libamdocl", CALLER_CLR},
+    [ROCR] = {"libhsa-runtime64", CALLER_ROCR},
 };
 
 static void note_code(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
@@ -48,17 +48,17 @@ void find_runtime(void)
     loads_seen = loads;
 }
 
-/* RTLD_NEXT does not reach a HIP that came with a plug-in, such as a Python extension. */
-void *find_hip_function(const char *name)
+/* RTLD_NEXT does not reach a runtime that came with a plug-in, such as a Python extension. */
+EXPORT void *wavetank_find_function(const char *name)
 {
     void *function = dlsym(RTLD_NEXT, name);
     if (function)
         return function;
     find_runtime();
-    Dl_info hip;
-    if (!dladdr((void *)libraries[HIP].start, &hip))
+    Dl_info library;
+    if (!dladdr((void *)libraries[strncmp(name, "hsa_", 4) ? HIP : ROCR].start, &library))
         return NULL;
-    void *handle = dlopen(hip.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    void *handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (handle) {
         function = dlsym(handle, name);
         dlclose(handle);
@@ -68,6 +68,7 @@ void *find_hip_function(const char *name)
 
 enum caller caller_at(const void *address)
 {
+    address = behind_tracer(address);
     for (size_t index = 0; index < LENGTH(libraries); index++)
         if (libraries[index].start <= (uintptr_t)address &&
             (uintptr_t)address < libraries[index].end)

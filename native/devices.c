@@ -70,6 +70,15 @@ static int forward(int descriptor, unsigned command, void *argument)
     return 0;
 }
 
+static int trace_and_forward(int descriptor, unsigned command, void *argument)
+{
+    struct traced_call call;
+    wavetank_enter(&call, FIRST_IOCTL + (uint16_t)command, command, NULL);
+    int result = forward(descriptor, command, argument);
+    wavetank_leave(&call, result < 0 ? errno : 0);
+    return result;
+}
+
 EXPORT int ioctl(int descriptor, unsigned long command, ...)
 {
     va_list arguments;
@@ -78,6 +87,6 @@ EXPORT int ioctl(int descriptor, unsigned long command, ...)
     va_end(arguments);
     unsigned type = _IOC_TYPE(command);
     if ((type == KFD_IOCTLS || type == DRM_IOCTLS) && is_device(descriptor))
-        return forward(descriptor, command, argument);
+        return trace_and_forward(descriptor, command, argument);
     return NEXT(ioctl)(descriptor, command, argument);
 }

@@ -20,10 +20,10 @@ struct dimensions {
 
 int hipMalloc(void **pointer, size_t size);
 
-#define CALL_HIP(name, ...)                                     \
-    ({                                                          \
-        __typeof__(name) *function = find_hip_function(#name);  \
-        function ? function(__VA_ARGS__) : HIP_NOT_INITIALIZED; \
+#define CALL_HIP(name, ...)                                         \
+    ({                                                              \
+        __typeof__(name) *function = wavetank_find_function(#name); \
+        function ? function(__VA_ARGS__) : HIP_NOT_INITIALIZED;     \
     })
 
 static agent_info_function *runtime_agent_info;

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "protocol.h"
+#include "tracer/tracer.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
@@ -98,10 +99,20 @@ int call_about_range(struct call *call, int device, uint64_t address, uint64_t s
 typedef int agent_info_function(uint64_t agent, int attribute, void *value);
 void hide_images(agent_info_function **entry);
 
+/* code_objects.c. It replaces these two entries in the runtime's table. */
+struct code_readers {
+    int (*from_file)(int file, void *reader);
+    int (*from_memory)(const void *content, size_t size, void *reader);
+};
+void watch_code_objects(struct code_readers *entries);
+
+/* tracing.c. The second gives the tracer's own caller for an address in the tracer. */
+void trace_doorbell(const void *queue, uint64_t packet);
+const void *behind_tracer(const void *address);
+
 /* callers.c. CLR is the layer that HIP and OpenCL share. */
 enum caller { CALLER_PROGRAM, CALLER_CLR, CALLER_ROCR };
-void find_runtime(void);                   /* again, if libraries have been loaded since */
-void *find_hip_function(const char *name); /* null if HIP is not loaded */
+void find_runtime(void); /* again, if libraries have been loaded since */
 enum caller caller_at(const void *address);
 #define CALLER() caller_at(__builtin_return_address(0))
 

@@ -56,6 +56,8 @@ struct core_table {
     load_function *load_relaxed, *load_acquire;
     store_function *store_relaxed, *store_release;
     wait_function *wait_relaxed, *wait_acquire;
+    void *last[70];
+    struct code_readers code_readers;
 };
 struct api_table {
     struct table_version version;
@@ -189,6 +191,7 @@ static int64_t sleeping_wait(struct signal *signal, enum condition condition, in
 static void stamp_packet(const struct queue *queue, uint64_t index)
 {
     struct packet *packet = &queue->ring[index % queue->size];
+    trace_doorbell(queue, index);
     if (packet->type == PACKET_KERNEL_DISPATCH)
         packet->reserved = nanoseconds();
 }
@@ -223,6 +226,8 @@ EXPORT bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_co
         switch_clocks();
     }
     hide_images(&core->agent_info);
+    if (status && status->wants_code)
+        watch_code_objects(&core->code_readers);
     return true;
 }
 

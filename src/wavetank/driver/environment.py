@@ -7,6 +7,7 @@ from wavetank.driver.protocol import SOCKET_VARIABLE
 from wavetank.errors import WavetankError
 
 SHIM = Path(__file__).with_name("_shim.abi3.so")
+TRACER = SHIM.with_name("_tracer.abi3.so")
 
 _SETTINGS = {
     # ROCr 6 and later load tools only on request.
@@ -16,9 +17,11 @@ _SETTINGS = {
 }
 
 
-def program_environment(socket_name: str) -> dict[str, str]:
+def program_environment(socket_name: str, *, traced: bool = False) -> dict[str, str]:
     environment = _inherited() | _SETTINGS | {SOCKET_VARIABLE: socket_name}
-    shim = _shim_path()
+    shim = _path_of(SHIM)
+    if traced:
+        _append(environment, "LD_PRELOAD", _path_of(TRACER), ":")
     _append(environment, "LD_PRELOAD", shim, ":")
     _append(environment, "HSA_TOOLS_LIB", shim, " ")
     # AddressSanitizer refuses to start behind a preloaded library, unless told that all is well.
@@ -40,10 +43,11 @@ def _append(environment: dict[str, str], name: str, item: str, separator: str) -
         environment[name] = before + separator + item
 
 
-def _shim_path() -> str:
-    if not SHIM.is_file():
-        raise WavetankError(f"{SHIM} is missing: install wavetank again, with a C compiler at hand")
-    if any(character in str(SHIM) for character in ' :$"\\'):
+def _path_of(library: Path) -> str:
+    if not library.is_file():
+        advice = "install wavetank again, with a C compiler at hand"
+        raise WavetankError(f"{library} is missing: {advice}")
+    if any(character in str(library) for character in ' :$"\\'):
         # The loader's lists have no quoting. The descriptor stays open for the whole run.
-        return f"/proc/{os.getpid()}/fd/{os.open(SHIM, os.O_RDONLY)}"
-    return str(SHIM)
+        return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
+    return str(library)

@@ -36,7 +36,8 @@ def run_program(
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
-        with closing(Program(path, command, program_environment(name))) as program:
+        environment = program_environment(name, traced=simulation.traces_calls)
+        with closing(Program(path, command, environment)) as program:
             _raise_limits()
             # The simulator is imported while the program loads its own libraries.
             from wavetank.driver.supervisor import supervise

@@ -20,3 +20,5 @@ class Simulation(NamedTuple):
     host_clock: HostClock = HostClock.SIMULATED
     #: Worker threads in functional mode; None for one on each core.
     threads: int | None = None
+    #: The program's calls of HIP, HSA and the driver are to be published.
+    traces_calls: bool = False
