@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -43,7 +44,12 @@ static void *serve_driver(void *unused)
     struct compare_and_swap swap;
     ssize_t size;
     while ((size = TEMP_FAILURE_RETRY(recv(atomics, &swap, sizeof swap, 0))) > 0) {
-        swap.expected = compare_and_swap(&swap);
+        if (swap.size) {
+            swap.expected = compare_and_swap(&swap);
+        } else {
+            fflush(stdout); /* first, since a thread that reads stdin holds up the rest */
+            fflush(NULL);
+        }
         send(atomics, &swap, sizeof swap, MSG_NOSIGNAL);
     }
     if (size == 0 || errno == ECONNRESET)

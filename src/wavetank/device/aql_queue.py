@@ -162,6 +162,9 @@ class AqlQueue(Queue):
         if packet.header.type == PacketType.KERNEL_DISPATCH:
             if packet.ticket and packet.ticket.number is None:
                 return False
+            if not self._dispatcher.admits(packet.ticket.number if packet.ticket else None):
+                self.waiting = True
+                return False
             packet.dispatch = self._dispatch(packet)
         elif not self._perform(packet.header, packet.content):
             self.waiting = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -21,7 +21,7 @@ from wavetank.device.kernels import Kernel
 from wavetank.device.numbering import Numbering, Ticket
 from wavetank.device.operators import operator_of
 from wavetank.device.process import Process
-from wavetank.device.runner import Runner
+from wavetank.device.runner import Runner, Submission, Treatment
 from wavetank.engine.address_space import BadAddress
 from wavetank.engine.execution import Execution, Interrupt
 from wavetank.engine.launch import Launch
@@ -74,6 +74,7 @@ class Dispatch:
     timing: KernelTiming | None = None
     #: The framework's operator that launched it, if any.
     operator: str = ""
+    treatment: Treatment = Treatment.FUNCTIONAL
 
 
 class Dispatcher:
@@ -87,6 +88,8 @@ class Dispatcher:
         self._clock = clock
         self._events = events
         self.numbering = Numbering()
+        #: Whether the kernel with a number, or one of the runtime's, may start yet.
+        self.admits: Callable[[int | None], bool] = lambda number: True
         self._running: dict[Execution, Dispatch] = {}
         # These ended within `start`, and the interrupts that they sent are yet to be collected.
         self._brief: dict[Execution, Dispatch] = {}
@@ -107,7 +110,7 @@ class Dispatcher:
             raise Failure(Cause.BAD_CODE, "impossible launch: the kernel object is null")
         kernel = origin.process.kernels.at(packet.kernel_object)
         launch = self._launch(kernel, packet, origin)
-        execution = self._runner.submit(launch, origin.gpu)
+        execution = self._runner.submit(Submission(launch, origin.gpu, kernel, number))
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
         dispatch.operator = operator_of(packet, origin.process.space)
         if execution.done:
@@ -188,12 +191,13 @@ class Dispatcher:
     def _end(self, dispatch: Dispatch, *, cancelled: bool = False) -> None:
         execution = dispatch.execution
         times = self._runner.conclude(execution, dispatch.origin.gpu)
-        dispatch.start_ns, dispatch.end_ns, dispatch.timing = times
+        dispatch.start_ns, dispatch.end_ns, dispatch.timing, dispatch.treatment = times
         if cancelled:
             dispatch.status = Status.CANCELLED
         else:
             dispatch.status = Status.FAULTED if execution.fault else Status.FINISHED
-        self._events.publish(KernelEnded(dispatch))
+        if dispatch.treatment is not Treatment.RESTORED:
+            self._events.publish(KernelEnded(dispatch))
 
 
 def _extents(kernel: Kernel, packet: DispatchPacket) -> tuple[Extent, Extent]:

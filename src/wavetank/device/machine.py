@@ -38,6 +38,8 @@ class Machine:
         self.events = EventStream()
         self._runner = runner
         self._dispatcher = Dispatcher(configs, runner, clock, self.events)
+        #: Once this is set, the front end ends the program and exits with it.
+        self.exit_status: int | None = None
         self._queues: list[Queue] = []
         self._queue_ids = itertools.count(1)
 
@@ -59,6 +61,10 @@ class Machine:
     def waiting(self) -> bool:
         """Some queue waits for a write to memory, which only polling will notice."""
         return any(queue.waiting for queue in self._queues)
+
+    @property
+    def dispatcher(self) -> Dispatcher:
+        return self._dispatcher
 
     def create_aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
         queue = self._aql_queue(process, gpu, ring)

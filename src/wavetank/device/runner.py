@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from wavetank.config import GpuConfig
 from wavetank.device.clock import Clock, kernel_ns
+from wavetank.device.kernels import Kernel
 from wavetank.engine.execution import Execution, Notice
 from wavetank.engine.executor import Executor
 from wavetank.engine.launch import Launch
@@ -16,18 +18,38 @@ if TYPE_CHECKING:
     from wavetank.timing.gpu import KernelTiming
 
 
+class Submission(NamedTuple):
+    launch: Launch
+    gpu: int
+    kernel: Kernel
+    #: The runtime's own kernels have none.
+    number: int | None
+
+
+class Treatment(StrEnum):
+    """How a kernel was simulated."""
+
+    FUNCTIONAL = "functional"
+    TIMING = "timing"
+    #: It ran functionally, wholly or in part, and its timing is an estimate.
+    SAMPLED = "sampled"
+    #: It came before the checkpoint of a restored run, and nobody is told of it.
+    RESTORED = "restored"
+
+
 class Times(NamedTuple):
     """A kernel's timestamps, and what the timing model has to say of it."""
 
     start_ns: int
     end_ns: int
     timing: KernelTiming | None = None
+    treatment: Treatment = Treatment.FUNCTIONAL
 
 
 class Runner(Protocol):
     """Runs the kernels of all GPUs."""
 
-    def submit(self, launch: Launch, gpu: int) -> Execution:
+    def submit(self, submission: Submission) -> Execution:
         """Begin a launch. A `Finished` notice follows, unless it is `done` on return."""
 
     def notices(self) -> list[Notice]:
@@ -53,8 +75,8 @@ class FunctionalRunner:
     def fileno(self) -> int:
         return self._executor.fileno()
 
-    def submit(self, launch: Launch, gpu: int) -> Execution:
-        return self._executor.submit(launch)
+    def submit(self, submission: Submission) -> Execution:
+        return self._executor.submit(submission.launch)
 
     def notices(self) -> list[Notice]:
         return self._executor.notices()

@@ -3,6 +3,7 @@
 import operator
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from ctypes import sizeof
 from typing import NamedTuple
 
@@ -129,9 +130,15 @@ class SdmaQueue(Queue):
         yield from steps
         self._clock.elapse(start, transfer_ns(transfer.size))
 
+    def _piece(self, piece: Transfer) -> AbstractContextManager[None]:
+        """What surrounds the moving of bytes that follow each other."""
+        return nullcontext()
+
     def _copy(self, destination: int, source: int, size: int) -> Steps:
         for done in range(0, size, _STEP):
-            self._space.copy(destination + done, source + done, min(size - done, _STEP))
+            step = min(size - done, _STEP)
+            with self._piece(Transfer(destination + done, source + done, step)):
+                self._space.copy(destination + done, source + done, step)
             yield True
 
     def _copy_rectangle(self, packet: packets.RectangularCopy) -> Steps:
@@ -162,7 +169,9 @@ class SdmaQueue(Queue):
 
     def _repeat(self, address: int, element: bytes, size: int) -> Steps:
         for done in range(0, size, _STEP):
-            self._space.write(address + done, element * (min(size - done, _STEP) // len(element)))
+            content = element * (min(size - done, _STEP) // len(element))
+            with self._piece(Transfer(address + done, None, len(content))):
+                self._space.write(address + done, content)
             yield True
 
     def _poll(self, packet: packets.Poll) -> Steps:

@@ -66,6 +66,7 @@ class Allocations:
         _check_range(allocation.address, allocation.size)
         if gpu not in allocation.gpus:
             allocation.gpus.add(gpu)
+            home = allocation.buffer.heap.home if allocation.buffer else None
             self._tables.spaces[gpu].map(
                 allocation.address,
                 allocation.size,
@@ -73,7 +74,8 @@ class Allocations:
                 writable=allocation.writable,
                 label=allocation.label,
                 uncached=bool(allocation.buffer and allocation.buffer.uncached),
-                home=allocation.buffer.heap.home if allocation.buffer else None,
+                home=home,
+                exclusive=home is not None,
             )
 
     def unmap(self, handle: int, gpu: int) -> None:

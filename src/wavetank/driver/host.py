@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import errno
 import os
+import select
 import socket
 import threading
 import weakref
@@ -15,6 +16,7 @@ from wavetank.engine.address_space import RemoteMemory
 
 #: The end of user addresses on x86-64.
 ADDRESS_LIMIT = 1 << 47
+_FLUSH_SECONDS = 1.0
 
 
 class HostMemory:
@@ -33,6 +35,12 @@ class HostMemory:
     def disconnect(self) -> None:
         """Fail all atomics from now on. If the program is still there, its shim ends it."""
         self._atomics.shutdown(socket.SHUT_RDWR)
+
+    def flush_output(self) -> None:
+        """A thread of the program may hold a stream's lock for ever, so the wait has a limit."""
+        with self._lock, contextlib.suppress(OSError):
+            self._atomics.send(CompareAndSwap())
+            select.select([self._atomics], [], [], _FLUSH_SECONDS)
 
     @property
     def is_gone(self) -> bool:

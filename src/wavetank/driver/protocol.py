@@ -199,7 +199,10 @@ class AlarmSetting(Structure):
 
 
 class CompareAndSwap(Structure):
-    """An atomic operation on the program's own memory. It comes back with what was there."""
+    """An atomic operation on the program's own memory. It comes back with what was there.
+
+    One of no size asks the process to flush its streams, since it is about to be ended.
+    """
 
     _fields_ = (
         ("address", c_uint64),

@@ -50,6 +50,11 @@ class Server:
                     os.kill(self._sessions[number].pid, signal.SIGKILL)
             self._drop(connection)
 
+    def flush_output(self) -> None:
+        """Have the processes write what their C library holds for stdout and other files."""
+        for session in self._sessions.values():
+            session.host.flush_output()
+
     def survivors(self) -> list[int]:
         """The processes that use the GPUs, and are not on their way out."""
         self._loop.turn(0)

@@ -1,7 +1,13 @@
 """The choices of how a run is simulated."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from wavetank.device.machine import Machine
 
 
 class Mode(StrEnum):
@@ -22,3 +28,7 @@ class Simulation(NamedTuple):
     threads: int | None = None
     #: The program's calls of HIP, HSA and the driver are to be published.
     traces_calls: bool = False
+    #: Makes the machine, in place of the mode's own, once the program has been started.
+    build_machine: Callable[[], Machine] | None = None
+    #: The runtime is to choose the same addresses in every run, as a checkpoint needs.
+    fixed_addresses: bool = False

@@ -11,6 +11,7 @@ from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Dispatch, Status
 from wavetank.device.events import EventStream, KernelsRunning
 from wavetank.device.machine import FunctionalMachine, Machine
+from wavetank.device.modes import create_machine
 from wavetank.driver.loop import Loop
 from wavetank.driver.messages import say
 from wavetank.driver.pacing import FunctionalPacer, Pacer
@@ -38,6 +39,7 @@ def supervise(
         stack.enter_context(machine)
         stack.enter_context(closing(pacer))
         system = stack.enter_context(closing(System(gpus, machine, loop)))
+        system.fixed_addresses = simulation.fixed_addresses
         server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)
@@ -48,21 +50,27 @@ def supervise(
                 say(f"a kernel is still running after {deadline.missed.name}; ending the program")
                 return -deadline.missed
             server.step()
+            if machine.exit_status is not None:
+                server.flush_output()
+                return machine.exit_status
         if program.status >= 0 and (pids := server.survivors()):
             say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
         return program.status
 
 
 def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tuple[Machine, Pacer]:
-    if simulation.mode is Mode.FUNCTIONAL:
-        functional = FunctionalMachine(gpus, simulation.threads)
-        return functional, FunctionalPacer(functional, loop)
+    if simulation.build_machine:
+        machine = simulation.build_machine()
+    else:
+        machine = create_machine(gpus, simulation.mode, simulation.threads)
+    if isinstance(machine, FunctionalMachine):
+        return machine, FunctionalPacer(machine, loop)
     from wavetank.device.timed.machine import TimedMachine
     from wavetank.driver.timed.pacing import TimedPacer
 
-    timed = TimedMachine(gpus)
-    simulated_clocks = simulation.host_clock is HostClock.SIMULATED
-    return timed, TimedPacer(timed, loop, simulated_clocks=simulated_clocks)
+    assert isinstance(machine, TimedMachine)
+    simulated = simulation.mode is Mode.TIMING and simulation.host_clock is HostClock.SIMULATED
+    return machine, TimedPacer(machine, loop, simulated_clocks=simulated)
 
 
 class _Deadline:

@@ -16,6 +16,8 @@ class System:
     def __init__(self, configs: Sequence[GpuConfig], machine: Machine, loop: Loop) -> None:
         self.machine = machine
         self.loop = loop
+        #: See `Simulation`.
+        self.fixed_addresses = False
         self.nodes = [Node(index, config) for index, config in enumerate(configs)]
         self.gpu_indices = {node.gpu_id: node.index for node in self.nodes}
         self.file = SharedFile()

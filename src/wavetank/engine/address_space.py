@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -39,6 +40,8 @@ class Mapping:
     home: int | None = None
     #: Accesses bypass the GPU's L2.
     uncached: bool = False
+    #: It is device memory that no GPU has at another address, and that its process has at this one.
+    exclusive: bool = False
 
     @property
     def end(self) -> int:
@@ -82,6 +85,8 @@ class AddressSpace:
         self.state.table = ctypes.cast(ctypes.c_char_p(self.epoch.table), ctypes.c_void_p)
         #: Counts the times that instructions in memory may have changed.
         self.code_version = 0
+        #: Hears of each mapping just before it is removed or cut.
+        self.before_removal: Callable[[Mapping], None] | None = None
 
     def map(
         self,
@@ -93,10 +98,11 @@ class AddressSpace:
         label: str = "",
         home: int | None = None,
         uncached: bool = False,
+        exclusive: bool = False,
     ) -> None:
         """Map a range, in place of whatever it overlaps."""
         if size > 0:
-            mapping = Mapping(address, size, backing, writable, label, home, uncached)
+            mapping = Mapping(address, size, backing, writable, label, home, uncached, exclusive)
             self._replace(address, address + size, mapping)
 
     def unmap(self, address: int, size: int) -> None:
@@ -197,6 +203,9 @@ class AddressSpace:
         first = bisect_right(self._mappings, start, key=_end)
         last = bisect_left(self._mappings, end, key=_start)
         removed, new = self._mappings[first:last], list(added)
+        if self.before_removal:
+            for mapping in removed:
+                self.before_removal(mapping)
         if removed and removed[0].address < start:
             new.insert(0, removed[0].part(removed[0].address, start))
         if removed and removed[-1].end > end:

@@ -27,6 +27,8 @@ class Slice(NamedTuple):
     wave_instructions: int
     groups_finished: int
     longest_wave: int
+    #: The last work-group that it ran was waiting for something outside itself.
+    waiting: bool
 
 
 class Execution:
@@ -37,11 +39,13 @@ class Execution:
         self.done = False
         self.fault: Fault | None = None
         self.wave_instructions = 0
-        self.groups_finished = 0
+        self.groups_finished = launch.part.start if launch.part else 0
+        #: Whether a work-group was waiting for something outside itself, when last seen.
+        self.waiting = False
         #: The longest time that a wave took, in instructions.
         self.longest_wave = 0
         self.program = program
-        self.dispatch = Dispatch()
+        self.dispatch = Dispatch(next_group=self.groups_finished)
         self.arena: mmap.mmap | None = None
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
@@ -73,6 +77,7 @@ class Execution:
         self.fault = self.fault or slice.fault
         self.wave_instructions += slice.wave_instructions
         self.groups_finished += slice.groups_finished
+        self.waiting = slice.waiting
         self.longest_wave = max(self.longest_wave, slice.longest_wave)
 
     def conclude(self) -> None:

@@ -68,9 +68,9 @@ class Executor:
             execution.dispatch.stopped = 1
             self._finish_if_over(execution)
 
-    def wait(self, execution: Execution) -> None:
+    def wait(self, execution: Execution, seconds: float | None = None) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: execution.done)
+            self._changed.wait_for(lambda: execution.done, seconds)
 
     def close(self) -> None:
         with self._changed:

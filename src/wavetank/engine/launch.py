@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wavetank.binary.descriptor import KernelDescriptor
 from wavetank.engine.address_space import AddressSpace
+from wavetank.engine.watch import Watch
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.isa.targets import WAVE_SIZE, Target
 
@@ -36,6 +37,9 @@ class Launch:
     shader_engines: int
     clock_mhz: int
     start_ns: int
+    watch: Watch | None = None
+    #: The work-groups to run, if not all. The timing model takes only a range from 0.
+    part: range | None = None
 
     @property
     def groups(self) -> tuple[int, int, int]:

@@ -35,10 +35,11 @@ def fill_plan(plan: Plan, launch: Launch) -> None:
     """Set all but the program and the arena. Raises BadAddress if arguments cannot be preloaded."""
     descriptor, groups = launch.descriptor, launch.groups
     plan.space = ctypes.addressof(launch.space.state)
+    plan.watch = ctypes.addressof(launch.watch.state) if launch.watch else None
     plan.entry = launch.kernel_object + descriptor.kernel_code_entry_byte_offset
     plan.mode = initial_mode(descriptor)
     plan.grid, plan.group, plan.groups = launch.grid, launch.group, groups
-    plan.group_count = math.prod(groups)
+    plan.group_count = launch.part.stop if launch.part else math.prod(groups)
     plan.packed_ids = launch.target.packed_workitem_ids
     plan.id_dimensions = descriptor.enable_vgpr_workitem_id + 1
     plan.flat_scratch = SCRATCH_BASE if launch.target.architected_scratch else 0

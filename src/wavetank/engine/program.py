@@ -71,6 +71,10 @@ class Program:
             size = _decode_run(code, context, self._annotate, record, room)
             self._blocks.append(_Block(pc, code[:size], record))
 
+    def decoded(self) -> list[range]:
+        """The addresses of the code that waves have reached, in the order in which they did."""
+        return [range(block.pc, block.pc + len(block.code)) for block in self._blocks]
+
     def refresh(self, space: AddressSpace) -> None:
         """Forget the records of code that has changed. Waves may be running the rest."""
         if self._code_version == space.code_version:

@@ -64,6 +64,12 @@ class SpaceState(Structure):
     _fields_ = (("table", c_void_p), ("global_sync", c_uint64 * GLOBAL_SYNC_RESOURCES))
 
 
+class WatchState(Structure):
+    """The tables that a watched launch has in place of its address space's: to read, to write."""
+
+    _fields_ = (("tables", c_void_p * 2),)
+
+
 class Record(Structure):
     """One decoded instruction."""
 
@@ -127,6 +133,8 @@ class Plan(Structure):
 
     _fields_ = (
         ("space", c_void_p),
+        # Null unless the launch is watched.
+        ("watch", c_void_p),
         ("program", c_uint64),
         ("entry", c_uint64),
         ("mode", c_uint32),
@@ -194,6 +202,7 @@ class Routines(Structure):
         ("refresh_code", c_void_p),
         ("swap_remote", c_void_p),
         ("interrupt", c_void_p),
+        ("admit", c_void_p),
     )
 
 

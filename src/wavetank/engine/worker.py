@@ -42,7 +42,7 @@ class Worker:
         self.state = WorkerState.from_address(address_of(self._memory))
         self._execution: Execution
         self._epoch: Epoch
-        self._epoch_version = 0
+        self._regions_version = 0
         self._error: BaseException | None = None
         self._never_decoded = Record()
         self._callbacks = {
@@ -51,6 +51,7 @@ class Worker:
             "refresh_code": CFUNCTYPE(c_uint32)(self._refresh_code),
             "swap_remote": CFUNCTYPE(*[c_uint64] * 5)(self._swap_remote),
             "interrupt": CFUNCTYPE(c_uint32, c_uint32)(self._interrupt),
+            "admit": CFUNCTYPE(c_uint32, c_uint64, c_uint32)(self._admit),
         }
         routines, libc = self.state.routines, ctypes.CDLL(None)
         for name, function in (
@@ -64,8 +65,8 @@ class Worker:
         """Get ready for compiled code to run the execution's waves, until `detach`."""
         # Holding the epoch keeps all the memory that the waves can reach alive.
         self._execution, self._epoch = execution, execution.launch.space.epoch
-        if self._epoch.version != self._epoch_version:
-            self._epoch_version = self._epoch.version
+        if (version := (execution.launch.watch or self._epoch).version) != self._regions_version:
+            self._regions_version = version
             _clear(self.state.read_regions)
             _clear(self.state.written_regions)
         self.state.dispatch = ctypes.addressof(execution.dispatch)
@@ -78,7 +79,7 @@ class Worker:
         finally:
             del self._execution, self._epoch
         counts = state.instructions, state.groups_finished, state.longest_wave
-        return Slice(state.budget <= 0, fault, *counts)
+        return Slice(state.budget <= 0, fault, *counts, bool(state.waiting))
 
     def run(self, execution: Execution, budget: int) -> Slice:
         """Run about `budget` instructions."""
@@ -120,6 +121,14 @@ class Worker:
         self._notify(Interrupt(self._execution, payload))
         return 0
 
+    def _admit(self, address: int, write: int) -> bool:
+        watch = self._execution.launch.watch
+        try:
+            return watch is not None and watch.admit(address, bool(write))
+        except BaseException as error:
+            self._fail(error)
+            return False
+
     def _fail(self, error: BaseException) -> None:
         """Keep an exception for later, since it cannot pass through compiled code."""
         self._error = error
@@ -135,6 +144,8 @@ class Worker:
         if error is not None and not isinstance(error, Exception):
             raise error
         kind = FaultKind(state.kind or FaultKind.INTERNAL)
+        if error is not None:
+            kind = _KINDS.get(type(error), FaultKind.INTERNAL)
         wave = WaveState.from_address(self.state.wave)
         pc = (wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE
         across, down, _ = self._execution.launch.groups

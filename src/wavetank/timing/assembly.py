@@ -110,7 +110,7 @@ class Hardware:
         self._gpu = gpu
         self._memory: list[mmap.mmap] = []
         self._free = range(0)
-        self._caches: dict[str, Any] = {}
+        self.caches: dict[str, Any] = {}
         self.model = model = self.array(Model, 1)[0]
         model.settings = _settings(gpu)
         self.kernels = self.array(Kernel, gpu.command.queues)
@@ -138,7 +138,7 @@ class Hardware:
 
     def empty_caches(self, *names: str) -> None:
         for name in names:
-            ctypes.memset(self._caches[name], 0, ctypes.sizeof(self._caches[name]))
+            ctypes.memset(self.caches[name], 0, ctypes.sizeof(self.caches[name]))
 
     def _words(self, count: int) -> int:
         return ctypes.addressof(self.array(ctypes.c_uint64, count))
@@ -178,7 +178,7 @@ class Hardware:
         lines = max(size // line_size, 1)
         ways = min(ways, lines)
         sets, padded = lines // ways, round_up(ways, WAY_GROUP)
-        self._caches[name] = memory = self.array(
+        self.caches[name] = memory = self.array(
             ctypes.c_uint8 * BYTES_PER_WAY, instances * sets * padded
         )
         array = CacheArray(ctypes.addressof(memory), sets, ways, padded, line_size.bit_length() - 1)

@@ -29,23 +29,23 @@ class TimedGpu:
     """It runs on the caller's thread, and how its time is cut into calls changes no result."""
 
     def __init__(self, config: GpuConfig, index: int = 0) -> None:
-        self._config = config
+        self.config = config
         self._compiled = compile_model(policies_of(config))
-        self._hardware = Hardware(config)
-        self._model = self._hardware.model
+        self.hardware = Hardware(config)
+        self._model = self.hardware.model
         self._callback = _MAP_SEGMENT(self._map_segment)
         self._model.routines = self._compiled.routines
         self._model.routines.map_segment = ctypes.cast(self._callback, ctypes.c_void_p)
-        self._memory = PhysicalMemory(config, index)
+        self.memory = PhysicalMemory(config, index)
         self._programs = Programs(annotate)
         self._queues: list[HardwareQueue] = []
         self._waiting: deque[TimedExecution] = deque()
         self._notices: list[Notice] = []
-        self._l2_is_stale = False
+        self.l2_is_stale = False
 
     @property
     def now_ns(self) -> int:
-        return int(self._model.now * 1000 // self._config.cu.clock_mhz)
+        return int(self._model.now * 1000 // self.config.cu.clock_mhz)
 
     @property
     def busy(self) -> bool:
@@ -56,7 +56,7 @@ class TimedGpu:
     def submit(self, launch: Launch, at_ns: int) -> TimedExecution:
         """Start a kernel at this time, or as soon after as a hardware queue is free."""
         program, start_ns = self._programs.of(launch), max(at_ns, self.now_ns)
-        execution = TimedExecution(launch, program, self._config, start_ns)
+        execution = TimedExecution(launch, program, self.config, start_ns)
         if not execution.occupancy.groups_per_cu:
             raise WavetankError(
                 f"a work-group needs more {execution.occupancy.limiter} than there are"
@@ -70,9 +70,9 @@ class TimedGpu:
 
     def note_outside_write(self, space: AddressSpace, address: int, size: int) -> None:
         """A DMA engine has written through the memory-side cache. The next kernel has no L2."""
-        self._l2_is_stale = True
-        if kept := min(size, self._config.l3.size):
-            segment = self._memory.segment(space, address)
+        self.l2_is_stale = True
+        if kept := min(size, self.config.l3.size):
+            segment = self.memory.segment(space, address)
             end = segment.physical + address - segment.start + size
             self._model.first_written = end - kept
             enter(self._compiled.fill_l3, self._model, end)
@@ -102,7 +102,7 @@ class TimedGpu:
         return notices
 
     def _cycle(self, nanoseconds: int) -> int:
-        return round_up(-(-nanoseconds * self._config.cu.clock_mhz // 1000), BUCKET_CYCLES)
+        return round_up(-(-nanoseconds * self.config.cu.clock_mhz // 1000), BUCKET_CYCLES)
 
     def _settle(self) -> None:
         """Do the command processor's work that is due."""
@@ -115,7 +115,7 @@ class TimedGpu:
             execution = self._waiting.popleft()
             execution.start_ns = max(execution.start_ns, self.now_ns)
             free.take(execution)
-            start = self._cycle(execution.start_ns + self._config.command.start_ns)
+            start = self._cycle(execution.start_ns + self.config.command.start_ns)
             free.dispatch_cycle = max(start, BUCKET_CYCLES)
         for queue in self._queues:
             if queue.dispatch_cycle and queue.dispatch_cycle <= self._model.now:
@@ -123,26 +123,26 @@ class TimedGpu:
 
     def _free_queue(self) -> HardwareQueue | None:
         free = next((queue for queue in self._queues if queue.execution is None), None)
-        if free is None and (number := len(self._queues)) < self._config.command.queues:
-            kernel = self._hardware.kernels[number]
-            free = HardwareQueue(self._config, kernel, number, self._interrupt)
+        if free is None and (number := len(self._queues)) < self.config.command.queues:
+            kernel = self.hardware.kernels[number]
+            free = HardwareQueue(self.config, kernel, number, self._interrupt)
             self._queues.append(free)
         return free
 
     def _dispatch(self, queue: HardwareQueue) -> None:
         """A kernel's acquire empties the first caches, since others may have written memory."""
         queue.dispatch_cycle = None
-        self._hardware.empty_caches("l1", "scalar_cache", *["l2"] * self._l2_is_stale)
-        self._l2_is_stale = False
+        self.hardware.empty_caches("l1", "scalar_cache", *["l2"] * self.l2_is_stale)
+        self.l2_is_stale = False
         kernel = queue.kernel
-        for number, die in enumerate(self._hardware.dies[: kernel.unstarted]):
+        for number, die in enumerate(self.hardware.dies[: kernel.unstarted]):
             die.next_group[kernel.number] = number
             die.kernels |= 1 << kernel.number
         self._model.has_new_kernels, self._model.last_dispatch = True, self._model.now
 
     def _withdraw(self, queue: HardwareQueue) -> None:
         queue.dispatch_cycle, queue.kernel.unstarted = None, 0
-        for die in self._hardware.dies:
+        for die in self.hardware.dies:
             die.kernels &= ~(1 << queue.kernel.number)
 
     def _run(self, queues: list[HardwareQueue], until: int) -> None:
@@ -155,10 +155,10 @@ class TimedGpu:
 
     def _finish(self, queue: HardwareQueue, execution: TimedExecution) -> None:
         if not execution.dispatch.stopped:
-            if self._config.dies > 1:
+            if self.config.dies > 1:
                 enter(self._compiled.write_back, self._model, queue.kernel.number)
-            last_wave = -(-queue.kernel.end * 1000 // self._config.cu.clock_mhz)
-            end_ns = max(last_wave, execution.start_ns) + self._config.command.end_ns
+            last_wave = -(-queue.kernel.end * 1000 // self.config.cu.clock_mhz)
+            end_ns = max(last_wave, execution.start_ns) + self.config.command.end_ns
             execution.timing = queue.timing(execution, end_ns)
         queue.execution = queue.dispatch_cycle = None
         execution.conclude()
@@ -175,5 +175,5 @@ class TimedGpu:
         segments = queue.kernel.segments
         for way in reversed(range(first + 1, first + SEGMENT_WAYS)):
             segments[way] = segments[way - 1]
-        segments[first] = self._memory.segment(queue.execution.launch.space, address)
+        segments[first] = self.memory.segment(queue.execution.launch.space, address)
         return 0

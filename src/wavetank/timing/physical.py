@@ -3,6 +3,7 @@
 Virtual addresses change from run to run. The order of first touches does not.
 """
 
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.config import GpuConfig
@@ -13,14 +14,23 @@ from wavetank.timing.state import FAR, FAR_BASE, NEAR_BASE, SCRATCH_PHYSICAL, Se
 _ALIGNMENT = 2 << 20
 
 
+class Place(NamedTuple):
+    """As much of a mapping as decides where it is put."""
+
+    address: int
+    size: int
+    home: int | None
+
+
 class PhysicalMemory:
     """One GPU's view of all memory."""
 
     def __init__(self, gpu: GpuConfig, index: int) -> None:
         self._index, self._integrated = index, gpu.memory.integrated
         self._ranges = {True: range(NEAR_BASE, FAR_BASE), False: range(FAR_BASE, SCRATCH_PHYSICAL)}
-        self._used = dict.fromkeys(self._ranges, 0)
-        self._placed: WeakKeyDictionary[AddressSpace, dict[tuple[int, int, int | None], int]]
+        #: How much has been dealt out of the GPU's own memory, and of the rest.
+        self.used = dict.fromkeys(self._ranges, 0)
+        self._placed: WeakKeyDictionary[AddressSpace, dict[Place, int]]
         self._placed = WeakKeyDictionary()
 
     def segment(self, space: AddressSpace, address: int) -> Segment:
@@ -28,19 +38,23 @@ class PhysicalMemory:
         if mapping is None:
             # It was unmapped while the wave ran.
             return Segment(address, 1, NEAR_BASE)
-        placed, key = (
-            self._placed.setdefault(space, {}),
-            (mapping.address, mapping.size, mapping.home),
-        )
-        own = mapping.home == self._index
-        if key not in placed:
-            placed[key] = self._allocate(own, mapping.size)
-        near = own or (self._integrated and mapping.home is None)
-        return Segment(mapping.address, mapping.size, placed[key] | (0 if near else FAR))
+        physical = self.locate(space, Place(mapping.address, mapping.size, mapping.home))
+        return Segment(mapping.address, mapping.size, physical)
+
+    def locate(self, space: AddressSpace, place: Place) -> int:
+        """Where a mapping begins, with `FAR` if it is beyond the link."""
+        placed, own = self.placed(space), place.home == self._index
+        if place not in placed:
+            placed[place] = self._allocate(own, place.size)
+        near = own or (self._integrated and place.home is None)
+        return placed[place] | (0 if near else FAR)
+
+    def placed(self, space: AddressSpace) -> dict[Place, int]:
+        return self._placed.setdefault(space, {})
 
     def _allocate(self, own: bool, size: int) -> int:
         """Addresses are used again only after many gigabytes, when no cache remembers them."""
         addresses = self._ranges[own]
-        start = self._used[own] % len(addresses)
-        self._used[own] = start + round_up(size, _ALIGNMENT)
+        start = self.used[own] % len(addresses)
+        self.used[own] = start + round_up(size, _ALIGNMENT)
         return addresses[start]

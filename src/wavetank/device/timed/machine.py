@@ -18,10 +18,10 @@ from wavetank.device.timed.timeline import Timeline
 class TimedMachine(Machine):
     """A front end that has a clock of its own calls `turn` and `run`; any other may `poll`."""
 
-    def __init__(self, configs: Sequence[GpuConfig]) -> None:
+    def __init__(self, configs: Sequence[GpuConfig], runner: TimedRunner | None = None) -> None:
         self.configs = configs
-        self.timeline = Timeline()
-        self._models = TimedRunner(configs, self.timeline)
+        self._models = runner or TimedRunner(configs, Timeline())
+        self.timeline = self._models.timeline
         self._dma = Dma(configs)
         super().__init__(configs, self.timeline, self._models)
 
@@ -29,6 +29,10 @@ class TimedMachine(Machine):
     def has_work(self) -> bool:
         """After a `turn` that did nothing: whether something will happen if time passes."""
         return self.timeline.next_ns is not None or self._models.busy
+
+    @property
+    def runner(self) -> TimedRunner:
+        return self._models
 
     @property
     def has_kernels(self) -> bool:
@@ -72,5 +76,4 @@ class TimedMachine(Machine):
         return TimedAqlQueue(process, gpu, ring, self._dispatcher, self.timeline, costs)
 
     def _sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
-        costs, wrote_to = self.configs[gpu].dma, self._models.note_outside_write
-        return TimedSdmaQueue(process, gpu, ring, self.timeline, costs, self._dma, wrote_to)
+        return TimedSdmaQueue(process, gpu, ring, self.configs[gpu].dma, self._dma, self._models)

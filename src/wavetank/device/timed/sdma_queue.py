@@ -5,7 +5,7 @@ its transfer. The bytes move at the end of that time.
 """
 
 from collections import deque
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from wavetank.config.memory_system import DmaEngines
 from wavetank.device import sdma_packets as packets
@@ -13,32 +13,30 @@ from wavetank.device.process import Process
 from wavetank.device.queue import Ring
 from wavetank.device.sdma_queue import SdmaQueue, Steps, Transfer
 from wavetank.device.timed.dma import Dma, Home
-from wavetank.device.timed.timeline import Timeline
-from wavetank.engine.address_space import AddressSpace
+from wavetank.device.timed.runner import TimedRunner
 
 #: Transfers that compete take turns with pieces of this size.
 _PIECE = 1 << 20
 
 
 class TimedSdmaQueue(SdmaQueue):
-    """`wrote_to` hears of each GPU whose memory a transfer has changed, and of where."""
+    """`runner` hears of what a transfer reads and changes."""
 
     def __init__(
         self,
         process: Process,
         gpu: int,
         ring: Ring,
-        timeline: Timeline,
         costs: DmaEngines,
         dma: Dma,
-        wrote_to: Callable[[int, AddressSpace, int, int], None],
+        runner: TimedRunner,
     ) -> None:
-        super().__init__(process, gpu, ring, timeline)
-        self._timeline = timeline
+        super().__init__(process, gpu, ring, runner.timeline)
+        self._timeline = runner.timeline
         self._costs = costs
         self._dma = dma
         self._engine = dma.assign_engine(gpu)
-        self._wrote_to = wrote_to
+        self._runner = runner
         #: The write index after each submission, and the time at which the engine knows of it.
         self._submissions: deque[tuple[int, int]] = deque()
 
@@ -66,7 +64,11 @@ class TimedSdmaQueue(SdmaQueue):
             yield from self._until(self._dma.book(self._engine, source, destination, size, now))
         yield from steps
         if destination is not None:
-            self._wrote_to(destination, self._space, transfer.destination, transfer.size)
+            written = transfer.destination, transfer.size
+            self._runner.note_outside_write(destination, self._space, *written)
+
+    def _piece(self, piece: Transfer) -> AbstractContextManager[None]:
+        return self._runner.moving(self.process, piece)
 
     def _home(self, address: int) -> Home:
         mapping = self._space.find(address)

@@ -11,6 +11,10 @@ from wavetank.driver.page_tables import FIRST_ADDRESS
 from wavetank.driver.session import Session
 from wavetank.isa.apertures import APERTURE_SIZE, LDS_APERTURE, SCRATCH_APERTURE
 
+_ALL_ADDRESSES = range(FIRST_ADDRESS, ADDRESS_LIMIT)
+#: Given so few, the runtime reserves them and deals them out itself, in place of asking Linux.
+_FIXED_ADDRESSES = range(1 << 34, 1 << 40)
+
 
 class _Unread(ctypes.Structure):
     _fields_ = ()
@@ -47,19 +51,20 @@ def get_process_apertures(session: Session, argument: kfd.GetProcessApertures, c
     nodes = session.system.nodes
     if argument.num_of_nodes:
         nodes = nodes[: argument.num_of_nodes]
-        apertures = b"".join(bytes(_apertures(node.gpu_id)) for node in nodes)
+        addresses = _FIXED_ADDRESSES if session.system.fixed_addresses else _ALL_ADDRESSES
+        apertures = b"".join(bytes(_apertures(node.gpu_id, addresses)) for node in nodes)
         session.host.write(argument.kfd_process_device_apertures_ptr, apertures)
     argument.num_of_nodes = len(nodes)
 
 
-def _apertures(gpu_id: int) -> kfd.DeviceApertures:
+def _apertures(gpu_id: int, addresses: range) -> kfd.DeviceApertures:
     return kfd.DeviceApertures(
         lds_base=LDS_APERTURE,
         lds_limit=LDS_APERTURE + APERTURE_SIZE - 1,
         scratch_base=SCRATCH_APERTURE,
         scratch_limit=SCRATCH_APERTURE + APERTURE_SIZE - 1,
-        gpuvm_base=FIRST_ADDRESS,
-        gpuvm_limit=ADDRESS_LIMIT - 1,
+        gpuvm_base=addresses[0],
+        gpuvm_limit=addresses[-1],
         gpu_id=gpu_id,
     )
 

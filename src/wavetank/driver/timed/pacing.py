@@ -48,6 +48,8 @@ class TimedPacer(Pacer):
         self._status.timed = 1
         self._status.simulated_clocks = simulated_clocks
         self._status.device_ns = machine.clock.now
+        if (descriptor := machine.runner.fileno()) is not None:
+            loop.watch(descriptor, machine.runner.take_wake_up)
 
     def step(self, sessions: Collection[Session]) -> None:
         self._holds = [hold for hold in self._holds if hold.session in sessions]
@@ -161,6 +163,8 @@ class TimedPacer(Pacer):
         """Do the next thing, with the host still. False if only real time can bring one."""
         if self._gpus.turn(self._host_ns):
             self._changed = True
+        elif self._gpus.runner.holds_time:
+            return False
         elif not self._release_one():
             return self._pass_time()
         self._threads.stir()

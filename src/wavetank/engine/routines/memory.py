@@ -12,6 +12,7 @@ from wavetank.engine.state import (
     Region,
     RegionTable,
     SpaceState,
+    WatchState,
     WaveState,
     WorkerState,
 )
@@ -69,19 +70,27 @@ class _Finder:
         fault.kind, fault.address, fault.write = kind, address, self._write
 
     def _search_table(self, address: Value, fail: Callable[[FaultKind], None]) -> View:
-        space = View(SpaceState, View(Dispatch, self.worker.dispatch).part("plan").space)
-        table = View(RegionTable, load_atomic(space.address_of("table"), pointer))
-        low, high = Variable(constant(0, u64)), Variable(table.count)
-        with loop() as halving:
-            with when(low.get() >= high.get()):
-                fail(FaultKind.MEMORY)
-            middle = (low.get() + high.get()) // 2
-            region = table.part("regions", middle)
-            halving.leave_if(_contains(region, address))
-            below = address < region.start
-            low.set(select(below, low.get(), middle + 1))
-            high.set(select(below, middle, high.get()))
+        plan = View(Dispatch, self.worker.dispatch).part("plan")
+        watched = View(WatchState, plan.watch).address_of("tables", self._write.to(u64))
+        place = select(plan.watch != 0, watched, View(SpaceState, plan.space).address_of("table"))
+        with block() as search:
+            table = View(RegionTable, load_atomic(place, pointer))
+            low, high = Variable(constant(0, u64)), Variable(table.count)
+            with loop() as halving:
+                with when(low.get() >= high.get()):
+                    with when(plan.watch != 0), when(self._admit(address)):
+                        search.repeat()
+                    fail(FaultKind.MEMORY)
+                middle = (low.get() + high.get()) // 2
+                region = table.part("regions", middle)
+                halving.leave_if(_contains(region, address))
+                below = address < region.start
+                low.set(select(below, low.get(), middle + 1))
+                high.set(select(below, middle, high.get()))
         return region
+
+    def _admit(self, address: Value) -> Value:
+        return call(self.worker.part("routines").admit, u32, address, self._write.to(u32)) != 0
 
 
 def _contains(region: View, address: Value) -> Value:

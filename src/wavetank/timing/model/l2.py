@@ -47,6 +47,18 @@ def request(
     return call_routine(model, "request", u64, wave.address, die, address, kind, start)
 
 
+def place(settings: View, array: View, address: Value) -> tuple[Value, Value]:
+    """An address's bank on a die, and its set in that bank."""
+    line_bits = array.line_bits.to(u64)
+    lines_in_run = maximum(settings.l2_interleave >> line_bits, 1).to(u32)
+    number, banks = (address >> line_bits).to(u32), settings.l2_banks.to(u32)
+    run = divide(number, lines_in_run)
+    local = run // banks * lines_in_run + (number & lines_in_run - 1)
+    folded = local ^ local >> 7 ^ local >> 14
+    spread = select(settings.l2_scattered != 0, scrambled(number), folded)
+    return run % banks, spread % array.sets
+
+
 class _Service:
     """One request's time in the L2 and beyond."""
 
@@ -63,19 +75,8 @@ class _Service:
         self._is_read = (self._kind == Request.READ) | (self._kind == Request.CONSTANT)
         self._address = tagged & select(self._is_read, -settings.l1_line_size, ~FAR)
         self._sectors = select(self._is_read, settings.read_sectors, 1)
-        self._own_bank, self._set = self._place()
+        self._own_bank, self._set = place(settings, self._array, self._address)
         self._bank = die_number * settings.l2_banks.to(u32) + self._own_bank
-
-    def _place(self) -> tuple[Value, Value]:
-        """The address's bank on a die, and its set in that bank."""
-        settings, line_bits = self._settings, self._array.line_bits.to(u64)
-        lines_in_run = maximum(settings.l2_interleave >> line_bits, 1).to(u32)
-        number, banks = (self._address >> line_bits).to(u32), settings.l2_banks.to(u32)
-        run = divide(number, lines_in_run)
-        local = run // banks * lines_in_run + (number & lines_in_run - 1)
-        folded = local ^ local >> 7 ^ local >> 14
-        spread = select(settings.l2_scattered != 0, scrambled(number), folded)
-        return run % banks, spread % self._array.sets
 
     def run(self) -> None:
         trip, settings, kind = self._trip, self._settings, self._kind
