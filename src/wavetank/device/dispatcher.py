@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -75,6 +75,8 @@ class Dispatch:
     #: The framework's operator that launched it, if any.
     operator: str = ""
     treatment: Treatment = Treatment.FUNCTIONAL
+    #: For a sampled kernel, by how much its cycles may be off.
+    cycles_error: int | None = None
 
 
 class Dispatcher:
@@ -90,11 +92,17 @@ class Dispatcher:
         self.numbering = Numbering()
         #: Whether the kernel with a number, or one of the runtime's, may start yet.
         self.admits: Callable[[int | None], bool] = lambda number: True
+        #: Called once all have heard that a kernel has ended. It may raise `RunEnded`.
+        self.after_end: Callable[[Dispatch], None] = lambda dispatch: None
         self._running: dict[Execution, Dispatch] = {}
         # These ended within `start`, and the interrupts that they sent are yet to be collected.
         self._brief: dict[Execution, Dispatch] = {}
         self._next_report = 0.0
         self._resident_groups = lru_cache(maxsize=1024)(self._count_resident_groups)
+
+    @property
+    def running(self) -> Collection[Dispatch]:
+        return self._running.values()
 
     def ticket(self, process: Process, packet: DispatchPacket, submitted_ns: int) -> Ticket | None:
         """A place in the numbering. The runtime's kernels get none, nor does a wild address."""
@@ -191,13 +199,15 @@ class Dispatcher:
     def _end(self, dispatch: Dispatch, *, cancelled: bool = False) -> None:
         execution = dispatch.execution
         times = self._runner.conclude(execution, dispatch.origin.gpu)
-        dispatch.start_ns, dispatch.end_ns, dispatch.timing, dispatch.treatment = times
+        dispatch.start_ns, dispatch.end_ns, dispatch.timing = times[:3]
+        dispatch.treatment, dispatch.cycles_error = times.treatment, times.cycles_error
         if cancelled:
             dispatch.status = Status.CANCELLED
         else:
             dispatch.status = Status.FAULTED if execution.fault else Status.FINISHED
         if dispatch.treatment is not Treatment.RESTORED:
             self._events.publish(KernelEnded(dispatch))
+        self.after_end(dispatch)
 
 
 def _extents(kernel: Kernel, packet: DispatchPacket) -> tuple[Extent, Extent]:

@@ -1,4 +1,4 @@
-"""The reasons for which a queue stops."""
+"""The reasons for which a queue stops, or the whole run."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -38,3 +38,10 @@ class Failure(Exception):
     write: bool = False
     #: The wave that faulted, if it was a wave.
     fault: Fault | None = None
+
+
+@dataclass(eq=False)
+class RunEnded(Exception):
+    """The run has done what was asked. The front end ends the program, and exits with `status`."""
+
+    status: int = 0

@@ -38,8 +38,6 @@ class Machine:
         self.events = EventStream()
         self._runner = runner
         self._dispatcher = Dispatcher(configs, runner, clock, self.events)
-        #: Once this is set, the front end ends the program and exits with it.
-        self.exit_status: int | None = None
         self._queues: list[Queue] = []
         self._queue_ids = itertools.count(1)
 

@@ -44,6 +44,7 @@ class Times(NamedTuple):
     end_ns: int
     timing: KernelTiming | None = None
     treatment: Treatment = Treatment.FUNCTIONAL
+    cycles_error: int | None = None
 
 
 class Runner(Protocol):

@@ -10,6 +10,7 @@ from functools import partial
 from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Dispatch, Status
 from wavetank.device.events import EventStream, KernelsRunning
+from wavetank.device.failures import RunEnded
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.modes import create_machine
 from wavetank.driver.loop import Loop
@@ -49,10 +50,11 @@ def supervise(
             if deadline.missed:
                 say(f"a kernel is still running after {deadline.missed.name}; ending the program")
                 return -deadline.missed
-            server.step()
-            if machine.exit_status is not None:
+            try:
+                server.step()
+            except RunEnded as ending:
                 server.flush_output()
-                return machine.exit_status
+                return ending.status
         if program.status >= 0 and (pids := server.survivors()):
             say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
         return program.status

@@ -95,7 +95,7 @@ class ResultsFolder:
 
         config, style = self._config, self._stats_style
         with self._writing():
-            self._table = KernelTable(self.path / _KERNELS, config, self._mode)
+            self._table = KernelTable(self.path / _KERNELS, config)
             if self._mode == "timing":
                 self._stats = StatsFile(self.path / style.file, config, style)
         events.subscribe(KernelEnded, self._kernel_ended)

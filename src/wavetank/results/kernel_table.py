@@ -30,6 +30,7 @@ _COLUMNS = (
     "lds_bytes",
     "scratch_bytes",
     "operator",
+    "cycles_error",
 )
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -38,10 +39,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 class KernelTable:
     """Each row is one write to the file, so a run that is killed keeps whole rows."""
 
-    def __init__(self, path: Path, gpu: GpuConfig, mode: str) -> None:
+    def __init__(self, path: Path, gpu: GpuConfig) -> None:
         self.rows = 0
         self._path = path
-        self._mode = mode
         self._timing_columns = columns_of(gpu, taken=_COLUMNS)
         self._in_order = True
         self._file = path.open("x", encoding="utf-8", newline="", buffering=1)
@@ -71,7 +71,7 @@ class KernelTable:
             dispatch.number,
             dispatch.origin.process.id,
             _as_text(name),
-            self._mode,
+            dispatch.treatment,
             execution.wave_instructions,
             timing and timing.cycles,
             timing and timing.duration_ns,
@@ -83,6 +83,7 @@ class KernelTable:
             launch.lds_size,
             launch.scratch_size,
             _as_text(dispatch.operator),
+            dispatch.cycles_error,
             *self._timing_cells(timing),
         )
 
