@@ -130,7 +130,7 @@ def test_what_a_gpu_lacks_is_absent(tmp_path, gpu, l3, matrix):
     (row,) = kernel_rows(tmp_path)
     assert ("l3_hits" in row, "matrix_instructions" in row) == (l3, matrix)
     assert ("L3CacheMemory" in (tmp_path / "stats.txt").read_text()) == l3
-    assert "" not in row.values()
+    assert {name for name, cell in row.items() if not cell} == {"operator", "cycles_error"}
 
 
 def test_one_dump_joins_what_a_dump_for_each_kernel_keeps_apart(tmp_path):
