@@ -51,8 +51,8 @@ test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs 
 test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host
 	$(BIN)/python -m tests.random_programs $(ARGS)
 
-test-libraries: .venv/installed-dev ## run ROCm's libraries, on the newest ROCm in Debian
-	$(BIN)/python scripts/rocm_stack.py newest
+test-libraries: .venv/installed-dev ## run ROCm's libraries, JAX and CuPy on the newest ROCm in Debian
+	$(BIN)/python scripts/rocm_python.py
 	$(BIN)/pytest tests/libraries $(ARGS)
 
 clean: ## remove build/ and .venv/
