@@ -15,7 +15,7 @@ from wavetank.config import GpuConfig
 from wavetank.config.occupancy import occupancy
 from wavetank.device.aql_packets import DispatchPacket
 from wavetank.device.clock import Clock
-from wavetank.device.events import EventStream, KernelEnded, KernelsRunning
+from wavetank.device.events import EventStream, KernelEnded, KernelsRunning, KernelStarted, WavesRan
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.kernels import Kernel
 from wavetank.device.numbering import Numbering, Ticket
@@ -92,6 +92,8 @@ class Dispatcher:
         self.numbering = Numbering()
         #: Whether the kernel with a number, or one of the runtime's, may start yet.
         self.admits: Callable[[int | None], bool] = lambda number: True
+        #: Nobody hears of kernels' starts and ends, as before the checkpoint of a restored run.
+        self.muted = False
         #: Called once all have heard that a kernel has ended. It may raise `RunEnded`.
         self.after_end: Callable[[Dispatch], None] = lambda dispatch: None
         self._running: dict[Execution, Dispatch] = {}
@@ -121,6 +123,8 @@ class Dispatcher:
         execution = self._runner.submit(Submission(launch, origin.gpu, kernel, number))
         dispatch = Dispatch(number, kernel, origin, execution, launch.start_ns)
         dispatch.operator = operator_of(packet, origin.process.space)
+        if not self.muted:
+            self._events.publish(KernelStarted(dispatch))
         if execution.done:
             self._brief[execution] = dispatch
             self._end(dispatch)
@@ -175,6 +179,7 @@ class Dispatcher:
             shader_engines=gpu.shader_engines,
             clock_mhz=gpu.cu.clock_mhz,
             start_ns=self._clock.now,
+            lists_waves=self._events.wants(WavesRan),
         )
 
     def _count_resident_groups(self, index: int, kernel: Kernel, size: int, lds: int) -> int:
@@ -205,7 +210,9 @@ class Dispatcher:
             dispatch.status = Status.CANCELLED
         else:
             dispatch.status = Status.FAULTED if execution.fault else Status.FINISHED
-        if dispatch.treatment is not Treatment.RESTORED:
+        if not self.muted:
+            if dispatch.timing and dispatch.timing.waves is not None:
+                self._events.publish(WavesRan(dispatch))
             self._events.publish(KernelEnded(dispatch))
         self.after_end(dispatch)
 

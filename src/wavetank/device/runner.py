@@ -33,8 +33,6 @@ class Treatment(StrEnum):
     TIMING = "timing"
     #: It ran functionally, wholly or in part, and its timing is an estimate.
     SAMPLED = "sampled"
-    #: It came before the checkpoint of a restored run, and nobody is told of it.
-    RESTORED = "restored"
 
 
 class Times(NamedTuple):

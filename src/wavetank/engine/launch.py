@@ -40,6 +40,8 @@ class Launch:
     watch: Watch | None = None
     #: The work-groups to run, if not all. The timing model takes only a range from 0.
     part: range | None = None
+    #: The timing model is to say where and when each wave ran.
+    lists_waves: bool = False
 
     @property
     def groups(self) -> tuple[int, int, int]:
