@@ -69,7 +69,7 @@ class DriverMemory(Memory):
         pointer = linux.map_shared(device.descriptor, wanted.mmap_offset, mapped)
         pages = (ctypes.c_uint8 * mapped).from_address(pointer)
         weakref.finalize(pages, linux.unmap, pointer, mapped).atexit = False
-        return Block(address, np.frombuffer(pages, np.uint8, size))
+        return Block(address, np.frombuffer(memoryview(pages), np.uint8, size))
 
     def _remove(self, address: int, size: int) -> None:
         self._device.call(

@@ -46,7 +46,7 @@ class Pool:
         self._rest_of_slab: _Piece | None = None
         self._leased: dict[int, int] = {}
         self._in_use = self._idle_bytes = 0
-        self.peak = 0
+        self.peak = self.peak_reserved = 0
 
     @property
     def in_use(self) -> int:
@@ -74,7 +74,11 @@ class Pool:
         self._leased[piece.address] = size
         self._in_use += size
         self.peak = max(self.peak, self._in_use)
+        self.peak_reserved = max(self.peak_reserved, self.reserved)
         return Lease(piece, self._returned)
+
+    def reset_peaks(self) -> None:
+        self.peak, self.peak_reserved = self.in_use, self.reserved
 
     def release_idle(self) -> None:
         """Give back to the driver every block of which nothing is leased."""

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_int32, sizeof
 
@@ -25,6 +25,7 @@ class Runtime:
         self.pool = Pool(backend.memory)
         #: The sum of the durations of all kernels so far.
         self.busy_ns = 0
+        self._measured_ns = 0
         self._memory = backend.memory
         self._stream = Stream(backend)
         self._lock = threading.RLock()
@@ -50,11 +51,20 @@ class Runtime:
         with self._in_use():
             self._stream.download(pointer, address, size)
 
-    def evict_tensors(self) -> None:
-        """Take all leased memory out of the L2, as a write by the DMA engine does."""
+    def measure(self, work: Callable[[], object]) -> int:
+        """The nanoseconds of the kernels that `work` launches, from a start with a cold L2.
+
+        A measurement within this one is an autotuner's trial, and does not count.
+        """
         with self._in_use():
+            # A write by the DMA engine takes its lines out of the L2.
             for address, size in _joined(sorted(self.pool.ranges())):
                 self._stream.copy(address, address, size)
+        start, earlier_trials = self.busy_ns, self._measured_ns
+        work()
+        duration = self.busy_ns - start - (self._measured_ns - earlier_trials)
+        self._measured_ns += duration
+        return duration
 
     def load(self, code_object: bytes, name: str) -> Kernel:
         with self._in_use():

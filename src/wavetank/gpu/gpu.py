@@ -53,10 +53,7 @@ class Gpu:
         threads: int | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        if mode not in MODES:
-            raise UsageError(f"there is no mode {mode!r}; the modes are {' and '.join(MODES)}")
-        if threads is not None and _count(threads, "threads") == 0:
-            raise UsageError("threads must be at least 1")
+        check_simulation(mode, threads)
         self._config = load_gpu(name, settings)
         self._memory = Memory(self._config.memory.capacity)
         machine = create_machine([self._config], mode, threads)
@@ -141,6 +138,13 @@ class Gpu:
             if not self._close.alive:
                 raise UsageError("the Gpu is closed")
             yield
+
+
+def check_simulation(mode: str, threads: int | None) -> None:
+    if mode not in MODES:
+        raise UsageError(f"there is no mode {mode!r}; the modes are {' and '.join(MODES)}")
+    if threads is not None and _count(threads, "threads") == 0:
+        raise UsageError("threads must be at least 1")
 
 
 def _count(given: Any, what: str) -> int:

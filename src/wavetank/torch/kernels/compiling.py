@@ -1,0 +1,72 @@
+"""From a kernel's text to a code object, which is kept on disk.
+
+A warm run does not import Triton, whose own cache hashes half a gigabyte before its first answer.
+"""
+
+import contextlib
+import hashlib
+import linecache
+import os
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import NamedTuple
+
+import msgpack
+
+from wavetank.engine.code_cache import cache_directory
+from wavetank.torch.versions import VERSIONS
+
+_LIBRARY = Path(__file__).with_name("library.py")
+_LIBRARY_DIGEST = hashlib.blake2b(_LIBRARY.read_bytes()).hexdigest()
+_DIGEST_SIZE = 16
+
+
+class Source(NamedTuple):
+    name: str
+    #: Each parameter's name and Triton type. A final `:16` promises a multiple of 16.
+    parameters: tuple[tuple[str, str], ...]
+    body: str
+    waves: int
+
+    @property
+    def text(self) -> str:
+        names = ", ".join(name for name, _ in self.parameters)
+        return f"def {self.name}({names}):\n{textwrap.indent(self.body, '    ')}\n"
+
+
+class Compiled(NamedTuple):
+    code_object: bytes
+    lds: int
+
+
+def compiled(source: Source, target: str) -> Compiled:
+    key = _digest(repr((VERSIONS["triton"], _LIBRARY_DIGEST, target, source)).encode())
+    path = cache_directory() / "operators" / key.hex()
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if content[:_DIGEST_SIZE] == _digest(key + content[_DIGEST_SIZE:]):
+            return Compiled(*msgpack.unpackb(content[_DIGEST_SIZE:]))
+    result = _compile(source, target, f"<{source.name} {key.hex()}>")
+    content = msgpack.packb(result)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(_digest(key + content) + content)
+        os.replace(file.name, path)
+    return result
+
+
+def _compile(source: Source, target: str, file_name: str) -> Compiled:
+    from wavetank.torch.kernels import library
+    from wavetank.torch.private.triton_compiler import compile_function
+
+    # Triton reads a function's text back through `inspect`.
+    linecache.cache[file_name] = (0, None, source.text.splitlines(keepends=True), file_name)
+    scope = dict(vars(library))
+    exec(compile(source.text, file_name, "exec"), scope)
+    return Compiled(*compile_function(scope[source.name], source.parameters, target, source.waves))
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
