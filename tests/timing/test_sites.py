@@ -1,10 +1,11 @@
 """What is charged to each instruction, in kernels whose stalls can be worked out."""
 
+import numpy as np
 import pytest
 
 import wavetank
 from tests.support.timed import ROUND_NUMBERS, Loop
-from wavetank.device.events import KernelEnded
+from wavetank.device.events import KernelEnded, WavesRan
 from wavetank.isa.disassembler import listing
 from wavetank.isa.targets import TARGETS
 from wavetank.timing.counters import CHARGED_STATES
@@ -82,3 +83,18 @@ def test_a_kernel_that_faults_leaves_nothing_to_the_next():
         loop.run(1 << 19)
     timing, _ = run(loop, 3)
     assert timing.by_instruction["executions"].sum() == sum(timing.instructions.values())
+
+
+def test_listing_waves_changes_no_cycle_and_misses_none():
+    groups = 5000
+    plain, listed = Loop("s_nop 0"), Loop("s_nop 0")
+    listed.gpu._launcher._machine.events.subscribe(WavesRan, lambda _: None)
+    (expected, _), (timing, _) = (
+        run(it, 1, groups=groups, group_size=256) for it in (plain, listed)
+    )
+    assert (expected.waves, timing.cycles) == (None, expected.cycles)
+    waves = np.sort(timing.waves, order=["compute_unit", "simd", "slot", "start"])
+    assert np.bincount(waves["group"]).tolist() == [4] * groups
+    assert (waves["end"] - waves["start"]).sum() == timing.counters["wave_cycles"]
+    places = waves[["compute_unit", "simd", "slot"]]
+    assert (waves["start"][1:] > waves["start"][:-1])[places[1:] == places[:-1]].all()

@@ -93,7 +93,7 @@ class CodeObject:
             size = sizes.get(address, 0)
             if not size and (following := bisect_right(starts, address)) < len(starts):
                 size = starts[following] - address
-            return Function(names[address], address, self._bytes_from(address)[: size or None])
+            return Function(names[address], address, self.bytes_from(address)[: size or None])
 
         return [function_at(address) for address in starts]
 
@@ -115,12 +115,12 @@ class CodeObject:
         return [it for it in self._elf.symbols(tables[0], kind) if it.defined and it.name]
 
     def _descriptor_at(self, address: int) -> KernelDescriptor:
-        data = self._bytes_from(address)
+        data = self.bytes_from(address)
         if len(data) < sizeof(KernelDescriptor):
             raise BadBinary("damaged: a kernel descriptor is cut short")
         return KernelDescriptor.from_buffer_copy(data)
 
-    def _bytes_from(self, address: int) -> memoryview:
+    def bytes_from(self, address: int) -> memoryview:
         """From an address in the image to the end of its segment."""
         for segment in self._segments:
             if 0 <= address - segment.address < segment.file_size:

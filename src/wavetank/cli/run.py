@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wavetank.cli.trace_options import TraceFormats, TraceWaves
 from wavetank.driver.simulation import HostClock, Mode, Simulation
 
 MOST_GPUS = 64
@@ -58,9 +59,11 @@ def run(
             "-d",
             metavar="DIR",
             help="Write run.json, config.toml, kernels.csv and stats.txt to this folder. "
-            f"[default: {DEFAULT_RESULTS} in timing mode, else none]",
+            f"[default: {DEFAULT_RESULTS} in timing mode or with --trace, else none]",
         ),
     ] = None,
+    trace_formats: TraceFormats = None,
+    trace_waves: TraceWaves = False,
 ) -> None:
     """Run a program, and its children, on a simulated GPU.
 
@@ -78,19 +81,21 @@ def run(
     from wavetank.config import parse_settings
     from wavetank.driver.preflight import check_gpu
     from wavetank.driver.program import exit_as, find_program
+    from wavetank.results.trace.options import parse_trace
 
+    trace = parse_trace(trace_formats, waves=trace_waves, timed=mode is Mode.TIMING)
     changes = parse_settings(settings or [])
     path = find_program(command[0])
     config = choose_gpu(path, gpu, changes)
     check_gpu(config, mode)
-    if directory is None and mode is Mode.TIMING:
+    if directory is None and (mode is Mode.TIMING or trace):
         directory = DEFAULT_RESULTS
-    simulation = Simulation(mode, host_clock, threads)
+    simulation = Simulation(mode, host_clock, threads, traces_calls=bool(trace))
     results = None
     if directory is not None:
         from wavetank.results.folder import ResultsFolder
 
-        results = ResultsFolder(directory, command=command, config=config, mode=mode)
+        results = ResultsFolder(directory, command=command, config=config, mode=mode, trace=trace)
     with results or nullcontext():
         status = run_and_report(path, command, [config] * gpu_count, simulation, results)
     exit_as(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -14,17 +15,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wavetank.config import GpuConfig, to_toml
-from wavetank.device.events import EventStream, KernelEnded, QueueFailed, Unrepeatable
+from wavetank.device.events import EventStream, KernelEnded, QueueCreated, QueueFailed, Unrepeatable
 from wavetank.errors import WavetankError
 from wavetank.results.stats_style import StatsStyle
+from wavetank.results.trace.options import CTF_FOLDER, TraceOptions, files_of
 
 if TYPE_CHECKING:
     from wavetank.results.kernel_table import KernelTable
+    from wavetank.results.profile import Profile
     from wavetank.results.stats_file import StatsFile
+    from wavetank.results.trace.writing import Trace
 
 FORMAT_VERSION = 1
 
-FIXED_NAMES = _RUN, _CONFIG, _KERNELS = "run.json", "config.toml", "kernels.csv"
+FIXED_NAMES = RUN, CONFIG, KERNELS, PROFILE = (
+    "run.json",
+    "config.toml",
+    "kernels.csv",
+    "profile.zip",
+)
 _PLAIN_STATS = StatsStyle()
 
 
@@ -39,11 +48,15 @@ class ResultsFolder:
         config: GpuConfig,
         mode: str,
         stats: StatsStyle = _PLAIN_STATS,
+        trace: TraceOptions | None = None,
     ) -> None:
         self.path = path
         self._config = config
         self._mode = mode
         self._stats_style = stats
+        self.trace_options = trace
+        self._trace: Trace | None = None
+        self._profile: Profile | None = None
         self._table: KernelTable | None = None
         self._stats: StatsFile | None = None
         self._began = time.monotonic()
@@ -60,16 +73,22 @@ class ResultsFolder:
         }
         if mode == "timing":
             self._description["repeatable"] = True
+        if trace:
+            self._description["trace"] = sorted(trace.formats)
 
     def __enter__(self) -> Self:
         with self._writing(), ExitStack() as held:
             self.path.mkdir(parents=True, exist_ok=True)
             held.enter_context(_locked(self.path))
+            earlier_trace = self._earlier_trace()
             # First, so that the earlier run never vouches for this one's files.
             self._write_run(finished=False)
-            self._replace(_CONFIG, to_toml(self._config))
-            for name in (_KERNELS, self._stats_style.file):
+            self._replace(CONFIG, to_toml(self._config))
+            for name in (KERNELS, PROFILE, self._stats_style.file, *earlier_trace):
                 (self.path / name).unlink(missing_ok=True)
+            if earlier_trace:
+                with contextlib.suppress(OSError):
+                    (self.path / CTF_FOLDER).rmdir()
             self._held = held.pop_all()
         return self
 
@@ -78,9 +97,13 @@ class ResultsFolder:
             if self._table:
                 self._table.close()
                 if text := self._table.sorted_text():
-                    self._replace(_KERNELS, text)
+                    self._replace(KERNELS, text)
             if self._stats:
                 self._stats.close()
+            if self._profile:
+                self._profile.write(self.path / PROFILE)
+            if self._trace:
+                self._trace.close()
             self._write_run(
                 finished=kind is None and self._exit_status is not None,
                 exit_status=self._exit_status,
@@ -95,9 +118,17 @@ class ResultsFolder:
 
         config, style = self._config, self._stats_style
         with self._writing():
-            self._table = KernelTable(self.path / _KERNELS, config)
+            self._table = KernelTable(self.path / KERNELS, config)
             if self._mode == "timing":
+                from wavetank.results.profile import Profile
+
                 self._stats = StatsFile(self.path / style.file, config, style)
+                self._profile = Profile(config, events)
+            if self.trace_options:
+                from wavetank.results.trace.writing import Trace
+
+                self._trace = Trace(self.path, config, self.trace_options, events, self._writing)
+        events.subscribe(QueueCreated, self._table.note_queue)
         events.subscribe(KernelEnded, self._kernel_ended)
         events.subscribe(QueueFailed, lambda event: self._faults.append(event.failure.report))
         events.subscribe(Unrepeatable, lambda event: self._description.update(repeatable=False))
@@ -105,6 +136,13 @@ class ResultsFolder:
     def finish(self, exit_status: int) -> None:
         """The program has ended by itself."""
         self._exit_status = exit_status
+
+    def _earlier_trace(self) -> Sequence[str]:
+        """Files of these names are taken for a trace's only if there was one, or is to be."""
+        formats = list(self.trace_options.formats) if self.trace_options else []
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            formats += json.loads((self.path / RUN).read_bytes())["trace"]
+        return files_of(formats)
 
     def _kernel_ended(self, event: KernelEnded) -> None:
         dispatch = event.dispatch
@@ -117,7 +155,7 @@ class ResultsFolder:
                 raise self._cannot_write(error) from None
 
     def _write_run(self, **outcome: object) -> None:
-        self._replace(_RUN, json.dumps(self._description | outcome, indent=2) + "\n")
+        self._replace(RUN, json.dumps(self._description | outcome, indent=2) + "\n")
 
     def _replace(self, name: str, text: str) -> None:
         """A reader finds the old file or the new one, never a part."""

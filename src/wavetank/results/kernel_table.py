@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetank.config import GpuConfig
+from wavetank.device.aql_queue import AqlQueue
+from wavetank.device.events import QueueCreated
+from wavetank.results.spreadsheet import as_text
 from wavetank.results.timing_columns import columns_of
 from wavetank.results.totals import Totals
 from wavetank.timing.counters import KernelTiming
@@ -31,9 +34,9 @@ _COLUMNS = (
     "scratch_bytes",
     "operator",
     "cycles_error",
+    "queue",
+    "start_ns",
 )
-# A spreadsheet takes a cell that starts with one of these for a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class KernelTable:
@@ -44,9 +47,14 @@ class KernelTable:
         self._path = path
         self._timing_columns = columns_of(gpu, taken=_COLUMNS)
         self._in_order = True
+        self._queues: dict[tuple[int, int], int] = {}
         self._file = path.open("x", encoding="utf-8", newline="", buffering=1)
         self._writer = csv.writer(self._file, lineterminator="\n")
         self._writer.writerow((*_COLUMNS, *(column.name for column in self._timing_columns)))
+
+    def note_queue(self, event: QueueCreated) -> None:
+        if isinstance(queue := event.queue, AqlQueue):
+            self._queues[queue.process.id, queue.address] = queue.id
 
     def add(self, dispatch: Dispatch) -> None:
         self._writer.writerow(self._row(dispatch))
@@ -70,7 +78,7 @@ class KernelTable:
         return (
             dispatch.number,
             dispatch.origin.process.id,
-            _as_text(name),
+            as_text(name),
             dispatch.treatment,
             execution.wave_instructions,
             timing and timing.cycles,
@@ -82,8 +90,10 @@ class KernelTable:
             *launch.group,
             launch.lds_size,
             launch.scratch_size,
-            _as_text(dispatch.operator),
+            as_text(dispatch.operator),
             dispatch.cycles_error,
+            self._queues.get((dispatch.origin.process.id, dispatch.origin.queue_address)),
+            timing and dispatch.start_ns,
             *self._timing_cells(timing),
         )
 
@@ -92,7 +102,3 @@ class KernelTable:
             return [None] * len(self._timing_columns)
         totals = Totals.of(timing)
         return [column.cell(timing, totals) for column in self._timing_columns]
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell

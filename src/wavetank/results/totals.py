@@ -1,6 +1,8 @@
 """Adds up the model's counters: over compute units, and over kernels."""
 
+import weakref
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -57,8 +59,16 @@ class Totals:
         self._record: Any = Counters.from_buffer_copy(self._bytes)
 
     @classmethod
-    def of(cls, timing: KernelTiming) -> Self:
-        return cls(_joined(_rows(timing)[_used(timing)]))
+    def of(cls, timing: KernelTiming) -> "Totals":
+        """Several listeners ask for the same, and sampled kernels share their counters."""
+        key = id(timing.by_compute_unit)
+        if key not in _KNOWN:
+            watch = weakref.ref(timing.by_compute_unit, partial(_KNOWN.pop, key))
+            _KNOWN[key] = cls(_joined(_rows(timing)[_used(timing)])), watch
+        return _KNOWN[key][0]
+
+    def __bytes__(self) -> bytes:
+        return self._bytes
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Totals) and self._bytes == other._bytes
@@ -76,6 +86,10 @@ class Totals:
         it = getattr(self._record, name)
         least = _ALL_ONES - it.inverted_least
         return Samples(it.samples, it.total, it.squares, least, it.most, it.buckets[:])
+
+
+#: By the identity of a kernel's counters, for as long as those live.
+_KNOWN: dict[int, tuple[Totals, object]] = {}
 
 
 class UnitTotals:

@@ -62,7 +62,7 @@ class HardwareQueue:
             self._l2_counters.ctypes.data,
         )
         self._sites.clear()
-        self._waves.clear(wanted=getattr(execution.launch, "lists_waves", False))
+        self._waves.clear(wanted=execution.launch.lists_waves)
         kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
         kernel.group_waves = execution.launch.waves_per_group
         kernel.first_free, kernel.arena_used, kernel.end = None, 0, 0
