@@ -160,6 +160,10 @@ def memory_stats(device: object = None) -> dict[str, int]:
     }
 
 
+def memory_summary(device: object = None, abbreviated: bool = False) -> str:
+    return "\n".join(f"{name:28}{value:>16,}" for name, value in memory_stats().items())
+
+
 def mem_get_info(device: object = None) -> tuple[int, int]:
     capacity = state.runtime().properties.capacity
     return capacity - memory_reserved(), capacity
@@ -167,6 +171,10 @@ def mem_get_info(device: object = None) -> tuple[int, int]:
 
 def empty_cache() -> None:
     state.runtime().release_idle()
+
+
+def ipc_collect() -> None:
+    """Processes share no tensors."""
 
 
 manual_seed_all, seed_all, get_memory_info = manual_seed, seed, mem_get_info
@@ -204,7 +212,7 @@ class Stream:
     cuda_stream = stream_id = device_index = 0
 
     def __init__(self, *arguments: object, **options: object) -> None:
-        self.device = torch.device(state.DEVICE_TYPE, 0)
+        self.device = torch.device("cuda", 0)
 
     def __enter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ import os
 import tempfile
 import textwrap
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgpack
 
@@ -63,8 +63,9 @@ def _compile(source: Source, target: str, file_name: str) -> Compiled:
 
     # Triton reads a function's text back through `inspect`.
     linecache.cache[file_name] = (0, None, source.text.splitlines(keepends=True), file_name)
-    scope = dict(vars(library))
-    exec(compile(source.text, file_name, "exec"), scope)
+    # A kernel may have the name of a function of the library that it calls.
+    scope: dict[str, Any] = {}
+    exec(compile(source.text, file_name, "exec"), vars(library), scope)
     return Compiled(*compile_function(scope[source.name], source.parameters, target, source.waves))
 
 

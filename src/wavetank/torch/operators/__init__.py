@@ -15,7 +15,9 @@ from wavetank.torch.operators import (
     pointwise,
     pooling,
     random,
+    recurrent,
     reductions,
+    resampling,
     scattering,
     sorting,
 )
@@ -34,7 +36,9 @@ __all__ = [
     "pointwise",
     "pooling",
     "random",
+    "recurrent",
     "reductions",
+    "resampling",
     "scattering",
     "sorting",
 ]

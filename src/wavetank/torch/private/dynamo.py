@@ -4,9 +4,12 @@ from typing import Any
 
 import torch
 from torch._dynamo import device_interface, output_graph
+from torch._dynamo.variables import ConstantVariable, TensorVariable
 
 from wavetank.torch import device_module
-from wavetank.torch.private.cuda import translated
+from wavetank.torch.callers import is_framework
+from wavetank.torch.private.cuda_device import CUDA, translated
+from wavetank.torch.private.tensors import DEVICE
 from wavetank.torch.state import DEVICE_TYPE
 
 
@@ -48,6 +51,20 @@ def register() -> None:
         return create_proxy(tracer, kind, target, args, kwargs, *rest, **more)
 
     output_graph.SubgraphTracer.create_proxy = create_translated
+    _show_cuda_to_scripts("device", CUDA)
+    _show_cuda_to_scripts("is_cuda", True)
     # Dynamo fuses a script's own Triton kernels into its graphs only if it believes in Triton.
     torch.utils._triton.has_triton.__wrapped__.__code__ = (lambda: True).__code__
     torch.utils._triton.has_triton.cache_clear()
+
+
+def _show_cuda_to_scripts(attribute: str, value: object) -> None:
+    """A traced tensor says of its device what a real one does."""
+    original = getattr(TensorVariable, f"method_attr_{attribute}")
+
+    def look_up(tensor: Any, translator: Any) -> Any:
+        if tensor.device == DEVICE and not is_framework(translator.f_globals):
+            return ConstantVariable.create(value)
+        return original(tensor, translator)
+
+    setattr(TensorVariable, f"method_attr_{attribute}", look_up)

@@ -3,18 +3,22 @@
 Products and convolutions stay calls of the eager operators, as they stay calls of rocBLAS there.
 """
 
+import hashlib
 from typing import Any
 
 import torch
 from torch._inductor import config, utils
+from torch._inductor.codecache import CacheBase
 from torch._inductor.codegen import common
 from torch._inductor.codegen.triton import TritonScheduling
 from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.runtime.hints import DeviceProperties
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
+from wavetank.torch import device_module
 from wavetank.torch.private.dynamo import Interface
 from wavetank.torch.state import DEVICE_TYPE
+from wavetank.torch.versions import VERSIONS
 
 _MOST_WAVES = 16
 
@@ -46,8 +50,15 @@ def register() -> None:
     config.dynamic_scale_rblock = False
     config.shape_padding = False
     config.layout_optimization = False
+    # Cached code holds the GPU's target and size, so they must be part of its key.
+    CacheBase.get_system = staticmethod(_describe_system)
     _describe_as_hip()
     _keep_one_configuration()
+
+
+def _describe_system() -> dict[str, str]:
+    description = repr((VERSIONS, device_module.get_device_properties()))
+    return {"hash": hashlib.sha256(description.encode()).hexdigest()}
 
 
 def _describe_as_hip() -> None:

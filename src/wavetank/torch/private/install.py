@@ -13,15 +13,25 @@ from wavetank.torch.state import DEVICE_TYPE
 @cache
 def install() -> tuple[torch.library.Library, ...]:
     """The registrations last as long as the libraries, which the cache keeps."""
-    vars(device_module)["_is_in_bad_fork"] = lambda: False
+    vars(device_module).update(_is_in_bad_fork=lambda: False, _initialized=True)
     _setup_privateuseone_for_python_backend(DEVICE_TYPE, device_module)
     # These need the device's name.
-    from wavetank.torch.private import autocast, cuda, dispatch, storages
+    from wavetank.torch.private import (
+        autocast,
+        cuda_device,
+        cuda_functions,
+        cuda_tensors,
+        dispatch,
+        storages,
+    )
 
     libraries = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
-    for part in (dispatch, autocast, cuda):
+    for part in (dispatch, autocast, cuda_device):
         part.register(*libraries)
-    storages.register()
+    for part in (cuda_functions, cuda_tensors, storages):
+        part.register()
+    # Its operators are whole layers of a transformer, and the usual path has kernels.
+    torch.backends.mha.set_fastpath_enabled(False)
     # The backward pass then has the thread's settings, and no thread is left to outlive a fork.
     torch.autograd.set_multithreading_enabled(False)
     after_import("torch._dynamo", _register_with_dynamo)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from wavetank.torch import device_module
-from wavetank.torch.private.cuda import translated
+from wavetank.torch.private.cuda_device import translated
 from wavetank.torch.private.tensors import new_storage
 from wavetank.torch.state import DEVICE_TYPE
 
