@@ -62,6 +62,12 @@ def run(
             f"[default: {DEFAULT_RESULTS} in timing mode or with --trace, else none]",
         ),
     ] = None,
+    no_cpu_fallback: Annotated[
+        bool,
+        typer.Option(
+            "--no-cpu-fallback", help="Make it an error if a PyTorch operator has to use the CPU."
+        ),
+    ] = False,
     trace_formats: TraceFormats = None,
     trace_waves: TraceWaves = False,
 ) -> None:
@@ -90,7 +96,9 @@ def run(
     check_gpu(config, mode)
     if directory is None and (mode is Mode.TIMING or trace):
         directory = DEFAULT_RESULTS
-    simulation = Simulation(mode, host_clock, threads, traces_calls=bool(trace))
+    simulation = Simulation(
+        mode, host_clock, threads, traces_calls=bool(trace), cpu_fallback=not no_cpu_fallback
+    )
     results = None
     if directory is not None:
         from wavetank.results.folder import ResultsFolder

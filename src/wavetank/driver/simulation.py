@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from wavetank.device.machine import Machine
 
+#: Tells the program's processes that `cpu_fallback` is off.
+NO_FALLBACK_VARIABLE = "WAVETANK_NO_CPU_FALLBACK"
+
 
 class Mode(StrEnum):
     FUNCTIONAL = "functional"
@@ -32,3 +35,5 @@ class Simulation(NamedTuple):
     build_machine: Callable[[], Machine] | None = None
     #: The runtime is to choose the same addresses in every run, as a checkpoint needs.
     fixed_addresses: bool = False
+    #: A PyTorch operator that has no kernel may run on the CPU.
+    cpu_fallback: bool = True

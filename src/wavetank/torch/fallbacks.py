@@ -5,9 +5,7 @@ import os
 from collections import Counter
 
 from wavetank.driver.messages import say
-
-#: What `wavetank run --no-cpu-fallback` sets.
-NO_FALLBACK_VARIABLE = "WAVETANK_NO_CPU_FALLBACK"
+from wavetank.driver.simulation import NO_FALLBACK_VARIABLE
 
 counts: Counter[str] = Counter()
 _forbidden = bool(os.environ.get(NO_FALLBACK_VARIABLE))
