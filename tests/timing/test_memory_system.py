@@ -1,5 +1,7 @@
 """The caches and DRAM, against cases worked out by hand."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -152,3 +154,29 @@ def test_a_stride_that_stays_in_one_bank_has_only_that_banks_share_of_the_l2():
     starts = np.arange(64, dtype=np.uint32) * 32 * LINE
     loop.memory.numpy()[starts // 4] = np.roll(starts, -1)
     assert loop.cycles_for_each(256) == pytest.approx(L1_HIT + 200 + 400, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("level", "settings", "body"),
+    [
+        ("l2", {"l2.banks": 1, "l2.read_width": 4}, STREAM),
+        ("fabric", {"l2.fabric_bandwidth": 4}, STREAM),
+        ("dram", {"memory.channels": 1, "memory.bus_bits": 32}, STREAM),
+        ("atomic", {"l2.atomic_cycles": 100}, "v_mov_b32 v1, 0\nglobal_atomic_add v1, v0, s[4:5]"),
+        ("link", {"memory.integrated": False}, STREAM),
+    ],
+)
+def test_a_requests_time_is_charged_to_the_queue_that_held_it_up(level, settings, body):
+    loop = Loop(body, "v_lshlrev_b32 v1, 4, v0", settings)
+    if level == "link":
+        loop.move_to_host()
+    counters = loop.run(20, group_size=1024).counters
+    parts = [it for name, it in counters.items() if re.fullmatch(r"request_\w+_cycles", name)]
+    assert counters[f"request_{level}_cycles"] > 0.95 * sum(parts)
+    assert 0.5 < sum(parts) / counters["request_cycles"] <= 1
+
+
+def test_a_lone_request_takes_only_the_latencies():
+    counters = chase(256 << 10).run(100).counters
+    assert counters["request_cycles"] == pytest.approx(100 * (200 + 400), rel=0.005)
+    assert counters["fabric_bytes"] == counters["dram_read_bytes"] >= 100 * LINE

@@ -109,6 +109,10 @@ class Memory:
     write_efficiency: int = parameter(PERCENT, "share of the peak bandwidth that writes reach")
     integrated: bool = parameter(Switch(), "the GPU is an APU, on the same memory as the host")
 
+    @property
+    def peak_bytes_per_us(self) -> float:
+        return self.bus_bits / 8 * self.transfers_per_clock * self.clock_mhz
+
 
 @dataclass(frozen=True)
 class DmaEngines:

@@ -86,7 +86,7 @@ def _set_rates(settings: Settings, gpu: GpuConfig) -> None:
     settings.refresh_cycles = cycles(memory.refresh_ns)
     settings.refresh_period = working + settings.refresh_cycles
     settings.refresh_stagger = settings.refresh_period // memory.channels
-    peak = memory.bus_bits / 8 * memory.transfers_per_clock * memory.clock_mhz / megahertz
+    peak = memory.peak_bytes_per_us / megahertz
     # The efficiencies are over all time, so between refreshes a channel goes faster.
     channel = peak / memory.channels * settings.refresh_period / working
     settings.memory_read_ticks = ticks(channel * memory.read_efficiency / 100)

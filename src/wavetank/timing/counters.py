@@ -52,9 +52,16 @@ COUNTERS = {
         for cache, what in CACHES.items()
         for outcome, which in (("accesses", ""), ("hits", " that hit"), ("misses", " that missed"))
     },
+    "fabric_bytes": "bytes read and written between the L2 and the GPU's memory",
     "dram_read_bytes": "bytes read from DRAM",
     "dram_write_bytes": "bytes written to DRAM",
     "link_bytes": "bytes read and written over the link to the host or another GPU",
+    "request_cycles": "cycles in the L2 and beyond, summed over the requests of the vector L1",
+    "request_l2_cycles": "of those, cycles in the queue of a bank of the L2",
+    "request_fabric_cycles": "of those, cycles in a queue of the fabric or the memory-side cache",
+    "request_dram_cycles": "of those, cycles in the queue of a channel of DRAM",
+    "request_atomic_cycles": "of those, cycles that atomics spent in any queue",
+    "request_link_cycles": "of those, all cycles of the requests that crossed the link",
     "custom": "the sum of the user's own counter",
 }
 

@@ -81,7 +81,7 @@ class _Service:
     def run(self) -> None:
         trip, settings, kind = self._trip, self._settings, self._kind
         ticks = select(self._is_read, settings.l2_read_ticks, settings.l2_write_ticks)
-        trip.queue(trip.model.l2_free + self._bank.to(u64) * u64.size, ticks)
+        trip.queue("l2", trip.model.l2_free + self._bank.to(u64) * u64.size, ticks)
         trip.travel(settings.l2_latency + select(self._is_read, 0, settings.l2_write_latency))
         add(trip.counters, "l2_accesses")
         with when(kind == Request.ATOMIC, likely=False):
@@ -96,7 +96,7 @@ class _Service:
         """Atomics on one line take turns, whichever die they come from."""
         line = (self._address >> self._array.line_bits.to(u64)).to(u32)
         free = self._trip.model.address_of("atomic_free", (scrambled(line) % ATOMIC_LINES).to(u64))
-        self._trip.queue(free, self._settings.l2_atomic_cycles * TICKS)
+        self._trip.queue("atomic", free, self._settings.l2_atomic_cycles * TICKS)
 
     def _pass_to_link(self) -> None:
         self._count(hit=constant(0, boolean))
@@ -104,13 +104,13 @@ class _Service:
             cross_link(self._trip, self._sectors, write=True)
         with when(self._kind != Request.WRITE):
             cross_link(self._trip, self._sectors, write=False)
-        give(self._trip.end)
+        self._answer()
 
     def _pass_to_memory(self) -> None:
         """Several dies' atomics can only meet beyond their L2s."""
         self._count(hit=constant(0, boolean))
         self._access_memory(self._address, self._sectors, write=False)
-        give(self._trip.end)
+        self._answer()
 
     def _use_cache(self) -> None:
         trip, array, address = self._trip, self._array, self._address
@@ -133,7 +133,12 @@ class _Service:
         with when(~self._is_read):
             line.write(sectors)
             note_dirty_set(trip.model, self._own_bank * array.sets + self._set)
-        give(trip.end)
+        self._answer()
+
+    def _answer(self) -> None:
+        with when(self._kind != Request.CONSTANT, likely=True):
+            self._trip.account(is_far=self._far, is_atomic=self._kind == Request.ATOMIC)
+        give(self._trip.end)
 
     def _access_memory(self, address: Value, sectors: Value, *, write: bool) -> None:
         access_memory(self._trip, self._die, address, sectors, self._policies.l3, write=write)

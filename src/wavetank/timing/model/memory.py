@@ -1,7 +1,7 @@
 """What lies beyond the L2: the fabric, the memory-side cache, DRAM and the link to the host."""
 
 from wavetank.ir.control import block, counting, each_set_bit, give, when
-from wavetank.ir.memory import Variable, View
+from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import count_ones, maximum, minimum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
@@ -20,13 +20,17 @@ class Trip:
     def __init__(self, model: View, counters: View, start: Value) -> None:
         self.model, self.settings, self.counters = model, model.part("settings"), counters
         self._departure, self._latency = Variable(start), Variable(constant(0, u64))
-        self._earliest_end = Variable(start)
+        self._start, self._earliest_end = start, Variable(start)
+        #: The address of the counter of the queue that has been the longest.
+        self._longest = Variable(self._counter("l2"))
 
-    def queue(self, free: Value, ticks: Value, *, buffered: bool = False) -> None:
+    def queue(self, level: str, free: Value, ticks: Value, *, buffered: bool = False) -> None:
         """A buffered write holds the request up only if the queue is longer than the buffer."""
         turn = take_turn(free, self.model.now, ticks)
         if buffered:
             turn -= minimum(turn, self.settings.l2_write_buffer_cycles)
+        is_longer = turn > self._departure.get()
+        self._longest.set(select(is_longer, self._counter(level), self._longest.get()))
         self._departure.set(maximum(self._departure.get(), turn))
 
     def travel(self, cycles: Value) -> None:
@@ -40,10 +44,22 @@ class Trip:
     def end(self) -> Value:
         return maximum(self._departure.get() + self._latency.get(), self._earliest_end.get())
 
+    def account(self, *, is_far: Value, is_atomic: Value) -> None:
+        """Count its time, but for a wait for another's line, and say what held it up."""
+        queued = self._departure.get() - self._start
+        cycles = queued + self._latency.get()
+        add(self.counters, "request_cycles", cycles)
+        near = select(is_atomic, self._counter("atomic"), self._longest.get())
+        counter = select(is_far, self._counter("link"), near)
+        store(counter, load(counter, u64) + select(is_far, cycles, queued))
+
+    def _counter(self, level: str) -> Value:
+        return self.counters.address_of(f"request_{level}_cycles")
+
 
 def cross_link(trip: Trip, sectors: Value, *, write: bool) -> None:
     free, count = "link_write_free" if write else "link_read_free", count_ones(sectors)
-    trip.queue(trip.model.address_of(free), trip.settings.link_ticks * count)
+    trip.queue("link", trip.model.address_of(free), trip.settings.link_ticks * count)
     add(trip.counters, "link_bytes", trip.settings.sector_size * count)
     if not write:
         trip.travel(trip.settings.link_latency)
@@ -54,7 +70,10 @@ def access_memory(
 ) -> None:
     """Read or write a mask of sectors in device memory, of which the lowest bit is at `address`."""
     settings, count = trip.settings, count_ones(sectors)
-    trip.queue(die.address_of("fabric_free"), settings.fabric_ticks * count, buffered=write)
+    trip.queue(
+        "fabric", die.address_of("fabric_free"), settings.fabric_ticks * count, buffered=write
+    )
+    add(trip.counters, "fabric_bytes", settings.sector_size * count)
     with block() as done:
         with when(settings.l3_size == 0):
             _access_dram(trip, address, count, write=write)
@@ -73,7 +92,7 @@ def _access_l3(
 ) -> None:
     model, settings, count = trip.model, trip.settings, count_ones(sectors)
     free = model.l3_free + _channel(settings, address) * u64.size
-    trip.queue(free, settings.l3_ticks * count, buffered=write)
+    trip.queue("fabric", free, settings.l3_ticks * count, buffered=write)
     add(trip.counters, "l3_accesses")
     line = Lookup(model.part("l3"), constant(0, u32), address, policy)
     with each_set_bit(line.evicted_sectors) as evicted:
@@ -107,7 +126,7 @@ def _access_dram(trip: Trip, address: Value, count: Value, *, write: bool) -> No
     channel = item(Channel, trip.model.channels, number)
     _await_refresh(trip, number, channel)
     ticks = _batch(settings, channel, count) if write else settings.memory_read_ticks * count
-    trip.queue(channel.address_of("free"), ticks, buffered=write)
+    trip.queue("dram", channel.address_of("free"), ticks, buffered=write)
     name = "dram_write_bytes" if write else "dram_read_bytes"
     add(trip.counters, name, settings.sector_size * count)
     if not write:
