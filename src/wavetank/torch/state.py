@@ -4,8 +4,8 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,16 @@ class _Running(threading.local):
 
 
 running = _Running()
+
+
+@contextmanager
+def operator(name: str) -> Iterator[None]:
+    """Kernels that this thread launches meanwhile are that operator's."""
+    outer, running.operator = running.operator, running.operator or name
+    try:
+        yield
+    finally:
+        running.operator = outer
 
 
 def runtime() -> "Runtime":

@@ -91,7 +91,7 @@ class Launcher:
         if enter_hook:
             enter_hook(launch_metadata)
         if x * y * z:
-            operator = state.running.operator
+            operator = state.running.operator or "triton.jit"
             state.runtime().launch(
                 kernel, (x, y, z), self._group_size, self._lds, content, operator
             )

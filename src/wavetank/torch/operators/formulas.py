@@ -148,6 +148,8 @@ FORMULAS: dict[str, Formula] = {
     "leaky_relu_backward": "tl.where(self > 0, grad_output, grad_output * negative_slope)",
     "hardtanh": "minimum(maximum(self, min_val), max_val)",
     "hardtanh_backward": "tl.where((self <= min_val) | (self >= max_val), 0, grad_output)",
+    "softshrink_backward": "tl.where(tl.abs(self) <= lambd, 0, grad_output)",
+    "hardshrink_backward": "tl.where(tl.abs(self) <= lambd, 0, grad_out)",
     "sigmoid": "sigmoid(self)",
     "sigmoid_backward": "grad_output * (1 - output) * output",
     "tanh_backward": "grad_output * (1 - output * output)",

@@ -97,11 +97,6 @@ for _overload in (
     _leave_to_cpu_kernel(_overload)
 
 
-@implements("record_stream")
-def record_stream(tensor: Tensor, stream: object) -> None:
-    """There is one queue, so memory cannot be reused too early."""
-
-
 @implements("_local_scalar_dense")
 def item(tensor: Tensor) -> Any:
     first = tensor.as_strided((), ())
@@ -116,7 +111,7 @@ def to_copy(
     memory_format: torch.memory_format | None = None,
     **options: Any,
 ) -> Tensor:
-    """PyTorch's own would ask for pinned memory."""
+    """Every copy is blocking."""
     out = torch.empty_like(tensor, memory_format=memory_format, **options)
     return out if out.is_meta else copy_(out, tensor)
 
@@ -134,6 +129,12 @@ def copy_(out: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
     else:
         _copy_within(out, apart_from(out, source))
     return out
+
+
+def download_with_strides(tensor: Tensor) -> Tensor:
+    """Some of the CPU's operators choose a method by the strides, and so do their gradients."""
+    block = tensor.as_strided([_span(tensor.shape, tensor.stride())], [1])
+    return block.cpu().as_strided(tensor.shape, tensor.stride())
 
 
 def _is_plain_block(tensor: Tensor) -> bool:
@@ -247,3 +248,16 @@ def flip(tensor: Tensor, dims: Sequence[int]) -> Tensor:
         coordinates=True,
     )
     return out
+
+
+@implements("roll")
+def roll(tensor: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    if not shifts or len(shifts) != max(len(dims), 1):
+        raise RuntimeError(f"shifts and dimensions must align. shifts: {shifts}, dims: {dims}")
+    if not tensor.numel():
+        return tensor.clone()
+    out = tensor if dims else tensor.flatten()
+    for shift, dim in zip(shifts, dims or [0], strict=True):
+        size = out.size(dim)
+        out = cat(out.tensor_split([-shift % size], dim)[::-1], dim)
+    return out.reshape(tensor.shape)

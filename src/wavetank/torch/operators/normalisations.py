@@ -102,7 +102,9 @@ def _input_gradient(name: str, axes: Sequence[int], tensors: dict[str, Tensor]) 
     """`tensors` are `x`, `grad`, `mean`, `rstd` and perhaps `weight`."""
     x = tensors["x"]
     out = empty(x.shape, x.dtype)
-    scaled, normalised = "grad * weight" if "weight" in tensors else "grad", "(x - mean) * rstd"
+    # A plain product would be rounded in one sweep, and fused with a sum in another.
+    scaled = "tl.fma(grad, weight.to(grad.dtype), 0.0)" if "weight" in tensors else "grad"
+    normalised = "(x - mean) * rstd"
     first = folding(x.dtype, "add", "0", scaled, "y / length\nshift = y")
     second = folding(x.dtype, "add", "0", f"{scaled} * {normalised}", "y / length")
     last = Sweep("", f"out = rstd * ({scaled} - shift - {normalised} * y)", write=("out",))

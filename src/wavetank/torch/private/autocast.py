@@ -50,10 +50,10 @@ def register(aten: torch.library.Library, everything: torch.library.Library) -> 
         for name in names.split():
             base, _, overload_name = name.partition(".")
             overload = getattr(getattr(torch.ops.aten, base), overload_name or "default")
-            aten.impl(overload, partial(_cast_and_call, overload, policy), "AutocastPrivateUse1")
+            aten.impl(overload, partial(cast_and_call, overload, policy), "AutocastPrivateUse1")
 
 
-def _cast_and_call(overload: Overload, policy: _Policy, /, *arguments: Any, **options: Any) -> Any:
+def cast_and_call(overload: Overload, policy: _Policy, /, *arguments: Any, **options: Any) -> Any:
     with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST):
         if dtype := policy(overload, arguments, options):
             arguments, options = tree_map_only(

@@ -1,6 +1,5 @@
 """Makes the device `"cuda"` mean the simulated GPU, wherever a script names it."""
 
-import ctypes
 import functools
 import inspect
 import warnings
@@ -19,8 +18,6 @@ from wavetank.torch.state import DEVICE_TYPE
 #: What scripts are told of the device.
 CUDA = torch.device("cuda", 0)
 
-_GUARDS = "_ZN3c104impl26device_guard_impl_registryE"
-
 
 def translated(value: Any) -> Any:
     """The simulated GPU in place of a CUDA device, and anything else as it is."""
@@ -37,21 +34,12 @@ def register(aten: torch.library.Library, everything: torch.library.Library) -> 
         for overload in (torch.ops.aten.empty.memory_format, torch.ops.aten.empty_strided.default):
             aten.impl(overload, partial(_redirect, overload), "CUDA")
     everything.fallback(_redirect, "CUDA")
-    _lend_guard()
     _translate_device_types()
     torch.Generator = _Generator
 
 
 def _redirect(overload: Overload, /, *arguments: Any, **options: Any) -> Any:
     return overload(*arguments, **options | {"device": translated(options["device"])})
-
-
-def _lend_guard() -> None:
-    """PyTorch's C++ asks a type's guard for its current device, and now gets ours for CUDA."""
-    kinds = torch._C._autograd.DeviceType
-    ours, cuda = int(kinds.PrivateUse1), int(kinds.CUDA)
-    guards = (ctypes.c_void_p * (ours + 1)).in_dll(ctypes.CDLL(torch._C.__file__), _GUARDS)
-    guards[cuda] = guards[ours]
 
 
 class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]

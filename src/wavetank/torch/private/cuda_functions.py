@@ -7,6 +7,7 @@ from functools import partial
 from typing import NoReturn
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from wavetank.torch import device_module
 from wavetank.torch.callers import for_scripts
@@ -34,7 +35,9 @@ _NOT_OFFERED = """
 def register() -> None:
     torch.cuda._lazy_init = _start_cuda
     for name in _OF_CUDA.split():
-        _replace_for_scripts(torch.cuda, name, getattr(device_module, name))
+        for module in (torch.cuda, torch.cuda.memory, torch.cuda.random):
+            if name in module.__all__:
+                _replace_for_scripts(module, name, getattr(device_module, name))
     for name in _NOT_OFFERED.split():
         _replace_for_scripts(torch.cuda, name, partial(_refuse, name))
     torch.cuda.CUDAGraph.__new__ = partial(_refuse, "CUDAGraph")
@@ -48,7 +51,9 @@ def register() -> None:
         torch.accelerator, "current_accelerator", lambda check_available=False: torch.device("cuda")
     )
     _replace_for_scripts(torch.accelerator, "set_device_index", device_module.set_device)
-    torch.cuda.Event, torch.cuda.Stream = device_module.Event, device_module.Stream
+    torch.cuda.Event = torch.Event = device_module.Event
+    torch.cuda.Stream = device_module.Stream
+    torch.nn.DataParallel.scatter = _scatter_to_one_gpu
     torch.cuda.default_generators = (device_module.default_generator,)
     # Markers for NVIDIA's profiler, which is not there.
     torch.cuda.nvtx.range_push = torch.cuda.nvtx.mark = lambda message: 0
@@ -69,6 +74,10 @@ def _start_cuda() -> None:
     caller = sys._getframe(1)
     if caller.f_globals is vars(torch.cuda):
         _refuse(caller.f_code.co_name)
+
+
+def _scatter_to_one_gpu(module: object, inputs: object, options: object, devices: object) -> object:
+    return tree_map_only(torch.Tensor, torch.Tensor.cuda, ((inputs,), (options,)))
 
 
 class _NoRange(contextlib.nullcontext[None], contextlib.ContextDecorator):

@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_map_only
 from wavetank.torch import fallbacks, state
 from wavetank.torch.kernels.types import Unsupported
 from wavetank.torch.operators import IMPLEMENTATIONS
+from wavetank.torch.operators.memory import download_with_strides
 from wavetank.torch.operators.support import fit_out
 from wavetank.torch.private.overloads import Overload, functional_form, schema_of
 from wavetank.torch.private.tensors import DEVICE, as_on_cpu
@@ -33,8 +34,8 @@ _decomposing = _Decomposing()
 
 def register(aten: torch.library.Library, everything: torch.library.Library) -> None:
     for overload in IMPLEMENTATIONS:
-        aten.impl(overload, partial(_serve, overload), "PrivateUse1")
-    everything.fallback(_serve, "PrivateUse1")
+        aten.impl(overload, partial(serve, overload), "PrivateUse1")
+    everything.fallback(serve, "PrivateUse1")
     # Module.to keeps a parameter's identity, and so tied weights, only if this allows it.
     for key in ("PrivateUse1", "AutogradPrivateUse1"):
         aten.impl("_has_compatible_shallow_copy_type", _can_share_identity, key)
@@ -47,16 +48,12 @@ def _can_share_identity(tensor: torch.Tensor, other: torch.Tensor) -> bool:
     )
 
 
-def _serve(overload: Overload, /, *arguments: Any, **options: Any) -> Any:
-    running = state.running
-    if running.operator:
+def serve(overload: Overload, /, *arguments: Any, **options: Any) -> Any:
+    with (
+        state.operator(schema_of(overload).name),
+        torch._C._ExcludeDispatchKeyGuard(_ABOVE_KERNELS),
+    ):
         return _route(overload, arguments, options)
-    running.operator = schema_of(overload).name
-    try:
-        with torch._C._ExcludeDispatchKeyGuard(_ABOVE_KERNELS):
-            return _route(overload, arguments, options)
-    finally:
-        running.operator = ""
 
 
 def _route(overload: Overload, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -127,7 +124,7 @@ def _on_cpu(
     def to_cpu(value: Any) -> Any:
         if isinstance(value, torch.device):
             return torch.device("cpu")
-        copy = value.cpu()
+        copy = value if value.is_cpu else download_with_strides(value)
         originals[id(copy)] = value
         return copy
 

@@ -1,14 +1,19 @@
 """Tells Dynamo, the front end of `torch.compile`, of the device."""
 
+from functools import cache
 from typing import Any
 
 import torch
-from torch._dynamo import device_interface, output_graph
+from torch._dynamo import device_interface, output_graph, trace_rules
+from torch._dynamo.eval_frame import set_code_exec_strategy
+from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch._dynamo.variables import ConstantVariable, TensorVariable
 
 from wavetank.torch import device_module
 from wavetank.torch.callers import is_framework
+from wavetank.torch.private import autocast, dispatch
 from wavetank.torch.private.cuda_device import CUDA, translated
+from wavetank.torch.private.cuda_tensors import MEMBERS
 from wavetank.torch.private.tensors import DEVICE
 from wavetank.torch.state import DEVICE_TYPE
 
@@ -46,13 +51,12 @@ def register() -> None:
         """A traced factory does not reach the dispatcher's redirection of `"cuda"`."""
         if "device" in kwargs:
             kwargs = {**kwargs, "device": translated(kwargs["device"])}
-        if kind == "call_method" and target == "to":
-            args = tuple(map(translated, args))
         return create_proxy(tracer, kind, target, args, kwargs, *rest, **more)
 
     output_graph.SubgraphTracer.create_proxy = create_translated
     _show_cuda_to_scripts("device", CUDA)
     _show_cuda_to_scripts("is_cuda", True)
+    _keep_out_of_the_device()
     # Dynamo fuses a script's own Triton kernels into its graphs only if it believes in Triton.
     torch.utils._triton.has_triton.__wrapped__.__code__ = (lambda: True).__code__
     torch.utils._triton.has_triton.cache_clear()
@@ -68,3 +72,13 @@ def _show_cuda_to_scripts(attribute: str, value: object) -> None:
         return original(tensor, translator)
 
     setattr(TensorVariable, f"method_attr_{attribute}", look_up)
+
+
+def _keep_out_of_the_device() -> None:
+    """Dynamo compiles any Python that a compiled function reaches, and ours stands for C++."""
+    trace_rules.add("wavetank")
+    skip = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+    for entry in (dispatch.serve, autocast.cast_and_call):
+        set_code_exec_strategy(entry.__code__, skip)
+    methods = trace_rules.get_tensor_method() | set(filter(callable, MEMBERS.values()))
+    trace_rules.get_tensor_method = cache(lambda: methods)

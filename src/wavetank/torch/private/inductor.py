@@ -15,7 +15,7 @@ from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.runtime.hints import DeviceProperties
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 
-from wavetank.torch import device_module
+from wavetank.torch import device_module, state
 from wavetank.torch.private.dynamo import Interface
 from wavetank.torch.state import DEVICE_TYPE
 from wavetank.torch.versions import VERSIONS
@@ -39,9 +39,19 @@ class _Calls(common.DeviceOpOverrides):
         return f"torch.{DEVICE_TYPE}.device({index})"
 
 
+class _Scheduling(TritonScheduling):
+    """Without templates for products, which `max-autotune` would time hundreds of times each."""
+
+    @classmethod
+    def get_backend_features(cls, device: torch.device) -> Any:
+        features = super().get_backend_features(device).copy()
+        features.discard(common.BackendFeature.TRITON_TEMPLATES)
+        return features
+
+
 def register() -> None:
     utils.GPU_TYPES.append(DEVICE_TYPE)
-    common.register_backend_for_device(DEVICE_TYPE, TritonScheduling, PythonWrapperCodegen)
+    common.register_backend_for_device(DEVICE_TYPE, _Scheduling, PythonWrapperCodegen)
     common.register_device_op_overrides(DEVICE_TYPE, _Calls())
     # A worker process would not have the device, and the static launcher is CUDA's.
     config.compile_threads = 1
@@ -54,6 +64,7 @@ def register() -> None:
     CacheBase.get_system = staticmethod(_describe_system)
     _describe_as_hip()
     _keep_one_configuration()
+    _name_launches()
 
 
 def _describe_system() -> dict[str, str]:
@@ -84,3 +95,13 @@ def _keep_one_configuration() -> None:
         precompile(tuner)
 
     CachingAutotuner._precompile_worker = precompile_first
+
+
+def _name_launches() -> None:
+    run = CachingAutotuner.run
+
+    def run_as_operator(*arguments: Any, **options: Any) -> Any:
+        with state.operator("torch.compile"):
+            return run(*arguments, **options)
+
+    CachingAutotuner.run = run_as_operator

@@ -22,13 +22,14 @@ def install() -> tuple[torch.library.Library, ...]:
         cuda_functions,
         cuda_tensors,
         dispatch,
+        native_tables,
         storages,
     )
 
     libraries = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     for part in (dispatch, autocast, cuda_device):
         part.register(*libraries)
-    for part in (cuda_functions, cuda_tensors, storages):
+    for part in (cuda_functions, cuda_tensors, native_tables, storages):
         part.register()
     # Its operators are whole layers of a transformer, and the usual path has kernels.
     torch.backends.mha.set_fastpath_enabled(False)
