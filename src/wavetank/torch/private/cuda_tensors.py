@@ -67,7 +67,7 @@ class _Tensor:
             return _Base.to(self, DEVICE, kind.dtype)
         return _Base.type(self, dtype, *arguments, **options)
 
-    def pin_memory(self, device: object = None) -> torch.Tensor:
+    def pin_memory(self: Any, device: object = None) -> torch.Tensor:
         """Pinned memory is ordinary memory here, with a mark."""
         pinned = self if self.is_pinned() else _Base.pin_memory(self)
         pinned.untyped_storage().marked_as_pinned = True
