@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from wavetank.driver import linux
 from wavetank.driver.environment import program_environment
 from wavetank.driver.program import Program
-from wavetank.driver.simulation import NO_FALLBACK_VARIABLE, Mode, Simulation
+from wavetank.driver.simulation import MODE_VARIABLE, NO_FALLBACK_VARIABLE, Mode, Simulation
 
 if TYPE_CHECKING:
     from wavetank.config import GpuConfig
@@ -37,6 +37,7 @@ def run_program(
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
         environment = program_environment(name, traced=simulation.traces_calls)
+        environment[MODE_VARIABLE] = simulation.mode
         if not simulation.cpu_fallback:
             environment[NO_FALLBACK_VARIABLE] = "1"
         with closing(Program(path, command, environment)) as program:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from wavetank.device.machine import Machine
 
-#: Tells the program's processes that `cpu_fallback` is off.
+#: These tell the program's processes the mode, and that `cpu_fallback` is off.
+MODE_VARIABLE = "WAVETANK_MODE"
 NO_FALLBACK_VARIABLE = "WAVETANK_NO_CPU_FALLBACK"
 
 

@@ -194,6 +194,7 @@ class Event:
         """In milliseconds."""
         if self._busy_ns is None or end_event._busy_ns is None:
             raise RuntimeError("Both events must be recorded before calculating elapsed time.")
+        state.warn_if_untimed()
         return (end_event._busy_ns - self._busy_ns) / 1e6
 
     def query(self) -> bool:

@@ -30,7 +30,7 @@ def note(operator: str, reason: str) -> None:
 def _report() -> None:
     if counts:
         listed = ", ".join(f"{name} ({count})" for name, count in counts.most_common())
-        say(f"{counts.total()} operator calls fell back to the CPU: {listed}")
+        say(f"these operators fell back to the CPU (calls): {listed}")
 
 
 os.register_at_fork(after_in_child=counts.clear)

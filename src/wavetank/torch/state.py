@@ -6,9 +6,12 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wavetank.driver.messages import say
+from wavetank.driver.simulation import MODE_VARIABLE, Mode
 from wavetank.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ _TARGETS = ("gfx908", "gfx90a", "gfx942")
 
 _runtime: "Runtime | None" = None
 _choice: object = None
+_mode = os.environ.get(MODE_VARIABLE)
 _starting = threading.Lock()
 
 
@@ -56,6 +60,13 @@ def runtime() -> "Runtime":
     return _runtime
 
 
+@cache
+def warn_if_untimed() -> None:
+    """For whoever is about to read the GPU's clock. Once is enough."""
+    if _mode == Mode.FUNCTIONAL:
+        say("functional mode's times are not the GPU's; timing mode predicts those")
+
+
 def use_own_machine(
     gpu: str | os.PathLike[str],
     mode: str,
@@ -64,7 +75,7 @@ def use_own_machine(
     directory: str | os.PathLike[str] | None,
 ) -> None:
     """A notebook's cell may be run again, so the same choice twice is no error."""
-    global _runtime, _choice
+    global _runtime, _choice, _mode
     from wavetank.client.own_machine import OwnMachine
     from wavetank.client.runtime import Runtime
     from wavetank.config import load_gpu
@@ -91,7 +102,7 @@ def use_own_machine(
         machine = stack.enter_context(create_machine([config], mode, threads))
         if results:
             results.listen(machine.events)
-        _runtime, _choice = Runtime(OwnMachine(config, machine)), choice
+        _runtime, _choice, _mode = Runtime(OwnMachine(config, machine)), choice, mode
         atexit.register(_close, stack.pop_all(), os.getpid())
 
 

@@ -20,6 +20,7 @@ def do_bench(
     if return_mode not in ("min", "max", "mean", "median", "all"):
         raise ValueError(f"there is no return_mode {return_mode!r}")
     runtime = state.runtime()
+    state.warn_if_untimed()
     for tensor in grad_to_none or ():
         tensor.grad = None
     milliseconds = runtime.measure(fn) / 1e6

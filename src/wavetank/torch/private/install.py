@@ -1,5 +1,6 @@
 """Registers the device with PyTorch."""
 
+import os
 from functools import cache
 
 import torch
@@ -31,6 +32,8 @@ def install() -> tuple[torch.library.Library, ...]:
         part.register(*libraries)
     for part in (cuda_functions, cuda_tensors, native_tables, storages):
         part.register()
+    # Hugging Face would otherwise download binaries for NVIDIA's GPUs.
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     # Its operators are whole layers of a transformer, and the usual path has kernels.
     torch.backends.mha.set_fastpath_enabled(False)
     # The backward pass then has the thread's settings, and no thread is left to outlive a fork.
