@@ -34,6 +34,32 @@ def test_a_wait_is_charged_to_the_load_that_missed():
     assert waits[miss] > 0.95 * timing.counters["stall_vector_memory_cycles"] > 50 * 600
 
 
+@pytest.mark.parametrize(
+    ("cheap", "costly", "states"),
+    [
+        (
+            "global_load_dword v3, v4, s[4:5]",
+            "global_load_dword v2, v1, s[4:5]",
+            ["stall_vector_memory_cycles"],
+        ),
+        (
+            "ds_read_b32 v3, v4",
+            "ds_read_b32 v2, v5",
+            ["stall_lds_scalar_cycles", "stall_queue_cycles"],
+        ),
+    ],
+    ids=["a miss", "a conflict"],
+)
+def test_a_wait_behind_another_waves_access_is_charged_to_that(cheap, costly, states):
+    """Each of 16 waves goes through lines of its own, or has all its lanes in one bank."""
+    setup = "v_lshrrev_b32 v1, 6, v0\nv_lshlrev_b32 v1, 16, v1\nv_mov_b32 v4, 0\n"
+    setup += "v_and_b32 v5, 63, v0\nv_lshlrev_b32 v5, 7, v5"
+    body = f"{cheap}\ns_waitcnt 0\nv_add_u32 v1, 256, v1\n{costly}\ns_waitcnt 0"
+    _, sites = run(Loop(body, setup), 100, group_size=1024, lds=16384)
+    innocent, guilty = (sum(sites[text][state] for state in states) for text in (cheap, costly))
+    assert guilty > 5 * innocent
+
+
 def test_conflicts_barriers_and_sleeps_are_charged_where_they_happen():
     conflicted, plain = "ds_read_b32 v2, v1", "ds_read_b32 v3, v4"
     body = f"{plain}\n{conflicted}\ns_waitcnt lgkmcnt(0)\ns_barrier\ns_nop 7"

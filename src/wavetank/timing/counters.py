@@ -105,14 +105,14 @@ CHARGED_STATES = tuple(state for state in WAVE_STATES if state != "stall_start_c
 SITE_COUNTERS = (
     *("active_lanes", "executions"),
     *CHARGED_STATES,
-    *("coalesced_requests", "lds_bank_conflict_cycles", "l1_misses", "l2_misses"),
+    *("coalesced_requests", "lds_bank_conflict_cycles", "l1_misses", "l2_misses", "link_bytes"),
 )
 
 
 class Site(Structure):
     """What the instruction at one address did in a kernel, over all waves.
 
-    Misses in the L2 are those of vector memory alone.
+    Misses in the L2 and bytes over the link are those of vector memory alone.
     """
 
     _fields_ = (*((name, c_uint64) for name in SITE_COUNTERS), ("address", c_uint64))

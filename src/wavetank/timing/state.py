@@ -183,6 +183,12 @@ class Simd(Structure):
     )
 
 
+class Holder(Structure):
+    """An access that holds up those behind it: see `model.blame`."""
+
+    _fields_ = (("sites", c_void_p), ("cost", c_uint64), ("end", c_uint64), ("site", c_uint32))
+
+
 class ComputeUnit(Structure):
     _fields_ = (
         ("number", c_uint32),
@@ -203,6 +209,8 @@ class ComputeUnit(Structure):
         # In its die's queue of compute units that may have room.
         ("is_candidate", c_uint32),
         ("next_candidate", c_void_p),
+        ("l1_holder", Holder),
+        ("lds_holder", Holder),
     )
 
 

@@ -6,7 +6,7 @@ from wavetank.ir.operations import maximum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.instructions import Kind, Trait
-from wavetank.timing.model import dispatcher, scalar_cache, vector_cache, wheel
+from wavetank.timing.model import blame, dispatcher, scalar_cache, vector_cache, wheel
 from wavetank.timing.model.common import add, call_routine, counters_of, has, item, site_of
 from wavetank.timing.model.waits import Progress, find_next_issue
 from wavetank.timing.policies import Policies, Wave
@@ -151,7 +151,8 @@ class _Issue:
         self._take_slot(Unit.LDS)
         # The global wave sync is as far away as the L2.
         farther = select(entry.kind == Kind.GLOBAL_SYNC, self._settings.l2_latency, 0)
-        self._progress.begin_access("scalar", self._use_lds(entry) + farther, entry.site)
+        done = self._use_lds(entry) + farther
+        self._progress.begin_access("scalar", done, entry.site)
         with when(entry.kind == Kind.GLOBAL_SYNC):
             self._progress.wait("scalar", constant(0, u32))
 
@@ -159,6 +160,15 @@ class _Issue:
         start = maximum(self._unit.lds_free, self._now)
         self._unit.lds_free = end = start + entry.lds_cycles.to(u64)
         add(self._counters, "lds_busy_cycles", entry.lds_cycles)
+        blame.pass_on(
+            self._unit.part("lds_holder"),
+            self._wave,
+            entry,
+            now=self._now,
+            cost=end - start,
+            end=end,
+            is_late=start - self._now > self._settings.lds_latency,
+        )
         self._wait_for_queue(start, entry)
         return end + self._settings.lds_latency
 

@@ -6,7 +6,7 @@ from wavetank.ir.operations import maximum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.instructions import Kind, Trait
-from wavetank.timing.model import l2
+from wavetank.timing.model import blame, l2
 from wavetank.timing.model.cache import Lookup, empty
 from wavetank.timing.model.common import add, count_access, counters_of, has, sample, site_of
 from wavetank.timing.model.tlb import translate
@@ -19,8 +19,8 @@ def access(
 ) -> tuple[Value, Value]:
     """Time a vector memory instruction. Return when the L1 begins on it, and when it is done."""
     settings, counters = model.part("settings"), counters_of(wave)
-    start, earlier_misses = maximum(unit.l1_free, now), counters.l1_misses
-    earlier_l2_misses = counters.l2_misses
+    start = maximum(unit.l1_free, now)
+    earlier = {name: getattr(counters, name) for name in ("l1_misses", "l2_misses", "link_bytes")}
     with when(has(entry.traits, Trait.INVALIDATES), likely=False):
         empty(model.part("l1"), unit.number)
     arrived, first = Variable(start), wave.request_cursor.to(u64)
@@ -30,10 +30,10 @@ def access(
         begin = translate(model, unit, counters, address, start)
         answer = _serve(model, unit, wave, entry, address, begin, policy)
         arrived.set(maximum(arrived.get(), answer))
-    misses, site = counters.l1_misses - earlier_misses, site_of(wave, entry.site)
-    add(site, "l1_misses", misses)
-    add(site, "l2_misses", counters.l2_misses - earlier_l2_misses)
-    filling = misses * settings.l1_fill_ticks // TICKS
+    site = site_of(wave, entry.site)
+    for name, before in earlier.items():
+        add(site, name, getattr(counters, name) - before)
+    filling = (counters.l1_misses - earlier["l1_misses"]) * settings.l1_fill_ticks // TICKS
     cycles = maximum(entry.cycles.to(u64), filling)
     unit.l1_free = maximum(unit.l1_free, start + cycles)
     add(counters, "l1_busy_cycles", cycles)
@@ -47,6 +47,11 @@ def access(
             sample(counters, "load_latency", done.get() - now)
         with when(entry.kind != Kind.VECTOR_LOAD):
             sample(counters, "store_latency", done.get() - now)
+    # The L1 does not wait for the answer to a write.
+    is_load, own = entry.kind == Kind.VECTOR_LOAD, arrived.get() - start + cycles
+    cost, is_late = select(is_load, own, cycles), done.get() - now > 2 * (own + settings.l1_latency)
+    holder = unit.part("l1_holder")
+    blame.pass_on(holder, wave, entry, now=now, cost=cost, end=start + cost, is_late=is_late)
     return start, done.get()
 
 
