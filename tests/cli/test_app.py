@@ -20,6 +20,8 @@ def test_help_lists_the_commands():
     assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == [
         "run",
         "gem5",
+        "report",
+        "diff",
         "inspect",
         "gpus",
         "doctor",

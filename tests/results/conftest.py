@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import device
+from tests.support import device, hip, traced
 from tests.support.assembly import Kernel, assemble
 
 
@@ -19,3 +19,13 @@ def binary():
         Kernel("__amd_rocclr_copyBuffer", ""),
         Kernel("placeholder", ""),
     )
+
+
+@pytest.fixture(scope="session", params=["functional", "timing"])
+def everything(request, tmp_path_factory):
+    """The results of the case `everything`, in a folder that is named for the mode."""
+    folder = tmp_path_factory.mktemp("traced") / request.param
+    waves = ["--trace-waves"] * (request.param == "timing")
+    options = ["--mode", request.param, *traced.ALL, *waves, "-d", folder]
+    assert hip.run(traced.program(), "everything", options=options).stdout == "28\n"
+    return folder

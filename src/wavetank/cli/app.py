@@ -8,10 +8,12 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from wavetank.cli.diff import diff
 from wavetank.cli.doctor import doctor
 from wavetank.cli.gem5.command import CONTEXT_SETTINGS, gem5
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
+from wavetank.cli.report import report
 from wavetank.cli.run import run
 from wavetank.errors import UsageError, WavetankError
 
@@ -30,6 +32,8 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command(context_settings=CONTEXT_SETTINGS)(gem5)
+app.command()(report)
+app.command()(diff)
 app.command()(inspect)
 app.command()(gpus)
 app.command()(doctor)

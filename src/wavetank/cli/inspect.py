@@ -1,7 +1,6 @@
 """`wavetank inspect`: the device code in a file, as text or as JSON."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,9 +13,9 @@ from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.binary.reading import printable
 from wavetank.binary.resources import Resources
 from wavetank.binary.survey import Selection, Survey, Surveyed
+from wavetank.cli.kernel_options import compile_pattern
 from wavetank.cli.table import format_table
 from wavetank.config import load_gpu
-from wavetank.errors import UsageError
 
 if TYPE_CHECKING:
     from wavetank.isa.disassembler import Line
@@ -62,20 +61,15 @@ def inspect(
       wavetank inspect ./program
       wavetank inspect ./program --gpu mi210 --kernel gemm --disassemble
     """
-    selection = Selection(None if gpu is None else load_gpu(gpu), _pattern(kernel), group_size)
+    selection = Selection(
+        None if gpu is None else load_gpu(gpu), compile_pattern(kernel), group_size
+    )
     with opened(file) as data:
         survey = Survey(data, selection)
         if as_json:
             print(json.dumps(_document(file, survey, disassemble), default=vars))
         else:
             _print_text(survey, disassemble)
-
-
-def _pattern(regex: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if regex is None else re.compile(regex)
-    except re.error as error:
-        raise UsageError(f"--kernel {regex!r} is not a regular expression: {error}") from None
 
 
 def _listings(surveyed: Surveyed) -> Iterator[tuple[str, Iterator["Line"]]]:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavetank.cli.table import format_table
+from wavetank.cli.table import format_table, shortened
 from wavetank.config import GpuConfig
 from wavetank.device.events import EventStream, KernelEnded, Unrepeatable
+from wavetank.results.report.units import duration
 from wavetank.results.totals import Totals
 from wavetank.timing.counters import WAVE_STATES, KernelTiming
 
@@ -54,7 +55,7 @@ class Summary:
     def text(self, results: Path) -> str:
         ranked = sorted(self._kernels.items(), key=lambda item: -item[1].nanoseconds)
         count = sum(calls.count for _, calls in ranked)
-        time = _time(sum(calls.nanoseconds for _, calls in ranked))
+        time = duration(sum(calls.nanoseconds for _, calls in ranked))
         what = (
             f"{count:,} kernel{'s' * (count > 1)} took {time}" if count else "no kernel was timed"
         )
@@ -63,7 +64,7 @@ class Summary:
             rows = (_row(name, calls) for name, calls in ranked[:_MOST_ROWS])
             lines += format_table(_HEADINGS, rows, left=_TEXT_HEADINGS).split("\n")
         if rest := [calls for _, calls in ranked[_MOST_ROWS:]]:
-            time = _time(sum(calls.nanoseconds for calls in rest))
+            time = duration(sum(calls.nanoseconds for calls in rest))
             lines.append(f"and {len(rest):,} more, with {time} in all")
         return "\n  ".join([*lines, *sorted(self._remarks)])
 
@@ -84,20 +85,15 @@ def _row(name: str, calls: _Calls) -> tuple[object, ...]:
     traffic = sum(counters[it] for it in _TRAFFIC)
     return (
         f"{calls.count:,}",
-        _time(calls.nanoseconds),
+        duration(calls.nanoseconds),
         calls.occupancies.most_common(1)[0][0],
         _share(counters["l1_hits"], counters["l1_accesses"]),
         _share(counters["l2_hits"], counters["l2_accesses"]),
         f"{traffic / max(calls.nanoseconds, 1):,.1f}",
         f"{_share(counters[stall], counters['wave_cycles'])} {cause}" if counters[stall] else None,
-        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}...",
+        shortened(name, _LONGEST_NAME),
     )
 
 
 def _share(part: int, whole: int) -> str | None:
     return f"{part / whole:.0%}" if whole else None
-
-
-def _time(nanoseconds: int) -> str:
-    unit, size = ("ms", 10**6) if nanoseconds >= 10**6 else ("us", 10**3)
-    return f"{nanoseconds / size:,.2f} {unit}"

@@ -16,3 +16,7 @@ def format_table(
         ).rstrip()
         for line in lines
     )
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import re
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,7 +37,14 @@ _COMPARED_BYTES = 4096
 #: A kernel whose arguments are preloaded is entered this far in.
 _ENTRIES = (0, 256)
 _LARGEST_SOURCE = 4 << 20
-_SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/opt/rocm")
+_LIBRARY = re.compile(
+    r"^/usr/(include|lib)/|^/opt/rocm|/include/(hip|c\+\+)/|/lib/clang/|/triton/language/"
+)
+
+
+def is_library(file: str) -> bool:
+    """Whether a source file is the compiler's or the runtime's, and not the user's."""
+    return bool(_LIBRARY.search(file))
 
 
 class _KernelProfile:
@@ -169,7 +177,7 @@ def _sources_of(content: bytes) -> dict[str, bytes]:
         for name in source_files(content):
             path = Path(name)
             with contextlib.suppress(OSError):
-                is_wanted = path.is_file() and not name.startswith(_SYSTEM_FOLDERS)
+                is_wanted = path.is_file() and not is_library(name)
                 if is_wanted and path.stat().st_size <= _LARGEST_SOURCE:
                     sources[name] = path.read_bytes()
     return sources
