@@ -43,5 +43,5 @@ class Backend(Protocol):
     def ring_doorbell(self) -> None:
         """Announce a packet on the AQL queue."""
 
-    def wait(self, block: Block, offset: int) -> None:
-        """Return when the signal there is zero. Raises `KernelFault`."""
+    def wait(self, block: Block, offset: int, nanoseconds: int) -> bool:
+        """Wait at most about so long for the signal there to be zero. Raises `KernelFault`."""

@@ -12,9 +12,6 @@ from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.gpu.memory import Block, Memory
 
-# Ctrl-C may be delivered to a worker thread, and then does not end the wait.
-_MILLISECONDS_BETWEEN_LOOKS = 100
-
 
 class OwnMachine:
     """The machine runs only within `wait`."""
@@ -52,16 +49,16 @@ class OwnMachine:
     def ring_doorbell(self) -> None:
         """The wait that follows reads the queues."""
 
-    def wait(self, block: Block, offset: int) -> None:
-        self._failure = None
-        while True:
-            busy = self._machine.poll()
-            if self._failure:
-                raise KernelFault(self._failure.report)
-            if not signals.load(self._process, block.address + offset):
-                return
-            if not busy:
-                self._readable.poll(_MILLISECONDS_BETWEEN_LOOKS)
+    def wait(self, block: Block, offset: int, nanoseconds: int) -> bool:
+        busy = self._machine.poll()
+        failure, self._failure = self._failure, None
+        if failure:
+            raise KernelFault(failure.report)
+        if not signals.load(self._process, block.address + offset):
+            return True
+        if not busy:
+            self._readable.poll(nanoseconds / 1e6)
+        return False
 
     def interrupt(self, hint: int) -> None:
         """Signals are polled."""

@@ -10,8 +10,6 @@ from wavetank.driver import kfd_abi as kfd
 from wavetank.errors import WavetankError
 from wavetank.gpu.memory import Block, Memory
 
-_NANOSECONDS_BETWEEN_LOOKS = 200_000_000
-
 
 class _Errors(ctypes.Structure):
     """The driver writes to `signal` by either of the two ways in which it reports a queue error."""
@@ -65,11 +63,13 @@ class RunDriver:
     def ring_doorbell(self) -> None:
         self._ring_doorbell()
 
-    def wait(self, block: Block, offset: int) -> None:
-        while self._wait_for_zero(block.pointer + offset, _NANOSECONDS_BETWEEN_LOOKS):
-            if self._errors.signal.value or self._memory_has_faulted():
-                self._errors.signal.value = 0
-                raise KernelFault("a kernel faulted on the GPU; wavetank's report is on stderr")
+    def wait(self, block: Block, offset: int, nanoseconds: int) -> bool:
+        if not self._wait_for_zero(block.pointer + offset, nanoseconds):
+            return True
+        if self._errors.signal.value or self._memory_has_faulted():
+            self._errors.signal.value = 0
+            raise KernelFault("a kernel faulted on the GPU; wavetank's report is on stderr")
+        return False
 
     def _memory_has_faulted(self) -> bool:
         record = kfd.EventData(event_id=self._memory_event)

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_int32, sizeof
+from functools import cached_property
 
 from wavetank.binary.fat_binary import code_objects_for
 from wavetank.client.backend import Backend
+from wavetank.client.hostcalls import Hostcalls
 from wavetank.client.pool import Lease, Pool
 from wavetank.client.stream import Stream
 from wavetank.gpu.arguments import ArgumentBlock
@@ -84,11 +86,25 @@ class Runtime:
         shape = geometry(groups, group_size)
         block = ArgumentBlock(kernel, lds)
         block.content[: len(arguments)] = arguments
-        if any(map(is_hidden, kernel._code.arguments or ())):
-            block.add_hidden(shape, self._stream.queue_address)
+        hidden = [slot.value_kind for slot in filter(is_hidden, kernel._code.arguments or ())]
         packet = packet_for(kernel, shape, block.lds_size, self.properties.lds_size)
         with self._in_use():
-            self.busy_ns += self._stream.launch(packet, bytes(block.content), operator)
+            hostcalls = self._hostcalls if "hidden_hostcall_buffer" in hidden else None
+            if hidden:
+                served = {"hostcall_buffer": hostcalls.address} if hostcalls else {}
+                block.add_hidden(shape, self._stream.queue_address, **served)
+            try:
+                duration = self._stream.launch(packet, bytes(block.content), operator, hostcalls)
+            except BaseException:
+                # Waves that were stopped never give their packets back.
+                vars(self).pop("_hostcalls", None)
+                raise
+            self.busy_ns += duration
+
+    @cached_property
+    def _hostcalls(self) -> Hostcalls:
+        gpu = self.properties
+        return Hostcalls(self._memory, gpu.compute_units * gpu.waves_per_compute_unit)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

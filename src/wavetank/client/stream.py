@@ -4,6 +4,7 @@ import ctypes
 from ctypes import LittleEndianStructure, c_uint8, c_uint64, sizeof
 
 from wavetank.client.backend import Backend
+from wavetank.client.hostcalls import Hostcalls
 from wavetank.device import operators
 from wavetank.device import sdma_packets as sdma
 from wavetank.device.aql_packets import (
@@ -25,6 +26,8 @@ _ARGUMENT_PADDING = 64
 _STAGING_SIZE = 4 << 20
 _LONGEST_COPY = 1 << 30
 _DMA_RING_SIZE = 64
+#: Between two looks at a kernel's hostcalls and faults.
+_SHORTEST_WAIT_NS, _LONGEST_WAIT_NS = 20_000, 200_000_000
 _USER_SIGNAL = 1
 _ADD_64 = 47
 _MINUS_ONE = (1 << 64) - 1
@@ -89,7 +92,9 @@ class Stream:
         )
         self._create_queues()
 
-    def launch(self, packet: DispatchPacket, arguments: bytes, operator: str) -> int:
+    def launch(
+        self, packet: DispatchPacket, arguments: bytes, operator: str, hostcalls: Hostcalls | None
+    ) -> int:
         """Return the kernel's duration in nanoseconds."""
         if len(arguments) > _ARGUMENTS_SIZE - _ARGUMENT_PADDING:
             raise UsageError(f"a kernel's arguments of {len(arguments)} bytes are too long")
@@ -104,7 +109,7 @@ class Stream:
         try:
             shared.queue.write_dispatch_id += 1
             self._backend.ring_doorbell()
-            self._backend.wait(self._block, _Shared.signal.offset)
+            self._wait(hostcalls)
         except BaseException:
             self._reset()
             raise
@@ -137,10 +142,16 @@ class Stream:
             shared.signal.value = 1
             try:
                 shared.dma_written += _DMA_RING_SIZE
-                self._backend.wait(self._block, _Shared.signal.offset)
+                self._wait()
             except BaseException:
                 self._reset()
                 raise
+
+    def _wait(self, hostcalls: Hostcalls | None = None) -> None:
+        patience = _SHORTEST_WAIT_NS if hostcalls else _LONGEST_WAIT_NS
+        while not self._backend.wait(self._block, _Shared.signal.offset, patience):
+            called = hostcalls and hostcalls.serve()
+            patience = _SHORTEST_WAIT_NS if called else min(2 * patience, _LONGEST_WAIT_NS)
 
     def _create_queues(self) -> None:
         self._backend.create_queue(self._aql, dma=False)

@@ -44,10 +44,11 @@ class ArgumentBlock:
             except UsageError as error:
                 raise UsageError(f"argument {index} of {self._kernel.name}: {error}") from None
 
-    def add_hidden(self, geometry: Geometry, queue_address: int) -> None:
+    def add_hidden(self, geometry: Geometry, queue_address: int, **services: int) -> None:
         """Those that are not named here, such as the global offsets, stay 0."""
         static_lds = self._kernel._code.descriptor.group_segment_fixed_size
         values = dict.fromkeys(_SERVICES, RUNTIME_SERVICES.start) | {
+            **services,
             "grid_dims": geometry.dimensions,
             "dynamic_lds_size": self.lds_size - static_lds,
             "shared_base": LDS_APERTURE >> 32,

@@ -118,7 +118,7 @@ def to_copy(
 
 @implements("copy_")
 def copy_(out: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
-    source = source if source.shape == out.shape else source.expand(out.shape)
+    source = source if source.size() == out.size() else source.expand(out.shape)
     if out.is_meta or not out.numel():
         return out
     check_writable(out)

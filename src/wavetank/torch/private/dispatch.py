@@ -52,6 +52,7 @@ def serve(overload: Overload, /, *arguments: Any, **options: Any) -> Any:
     with (
         state.operator(schema_of(overload).name),
         torch._C._ExcludeDispatchKeyGuard(_ABOVE_KERNELS),
+        torch._C.DisableTorchFunction(),
     ):
         return _route(overload, arguments, options)
 
