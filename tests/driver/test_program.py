@@ -44,6 +44,7 @@ def test_the_environment_gains_only_what_the_shim_needs():
         "HSA_TOOLS_LIB",
         "HSA_TOOLS_ROCPROFILER_V1_TOOLS",
         "HSA_USERPTR_FOR_PAGED_MEM",
+        "WAVETANK_MODE",
         "WAVETANK_SOCKET",
     }
 
