@@ -23,10 +23,10 @@ void remember_device(int descriptor)
     syscall(SYS_fstat, descriptor, &shared_memory);
 }
 
-static bool is_shared_memory(const struct stat *attributes)
+static bool are_one_file(const struct stat *attributes, const struct stat *known)
 {
-    return shared_memory.st_ino && attributes->st_ino == shared_memory.st_ino &&
-           attributes->st_dev == shared_memory.st_dev;
+    return known->st_ino && attributes->st_ino == known->st_ino &&
+           attributes->st_dev == known->st_dev;
 }
 
 static dev_t device_number(int descriptor)
@@ -36,18 +36,23 @@ static dev_t device_number(int descriptor)
 
 void disguise_device(int descriptor, struct stat *attributes)
 {
-    if (!is_shared_memory(attributes))
+    if (!are_one_file(attributes, &shared_memory))
         return;
     attributes->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;
     attributes->st_rdev = device_number(descriptor);
     attributes->st_size = attributes->st_blocks = 0;
 }
 
-bool is_device(int descriptor)
+bool is_same_file(int descriptor, const struct stat *known)
 {
     struct stat attributes;
-    return shared_memory.st_ino && descriptor >= 0 &&
-           syscall(SYS_fstat, descriptor, &attributes) == 0 && is_shared_memory(&attributes);
+    return known->st_ino && descriptor >= 0 && syscall(SYS_fstat, descriptor, &attributes) == 0 &&
+           are_one_file(&attributes, known);
+}
+
+bool is_device(int descriptor)
+{
+    return is_same_file(descriptor, &shared_memory);
 }
 
 static int forward(int descriptor, unsigned command, void *argument)

@@ -22,11 +22,15 @@ static bool is_virtual(const char *path)
     for (size_t index = 0; index < LENGTH(prefixes); index++)
         if (strncmp(path, prefixes[index], strlen(prefixes[index])) == 0)
             return true;
-    return false;
+    return is_m5_path(path);
 }
 
 static int fetch(const char *path, unsigned lookup, mode_t *mode)
 {
+    if (is_m5_path(path)) {
+        *mode = S_IFCHR | S_IRUSR | S_IWUSR;
+        return open_m5_device();
+    }
     int connection = connect_to_driver();
     if (connection < 0)
         return -1;

@@ -12,6 +12,7 @@
 
 #define ADDRESS_BITS 47
 #define REGION_BITS 21
+#define FIRST_REPEATABLE (3ul << 44)
 #define REGIONS (1ul << (ADDRESS_BITS - REGION_BITS))
 
 /* Says for each 2 MiB of addresses whether the driver may know a range there. */
@@ -77,18 +78,43 @@ static void forget(void *start, size_t size)
     }
 }
 
+/* A checkpoint needs managed memory to have the same addresses in each run. */
+static void *repeatable_address(size_t size)
+{
+    static _Atomic uint64_t next = FIRST_REPEATABLE;
+    return (void *)atomic_fetch_add(&next, ((size >> REGION_BITS) + 2) << REGION_BITS);
+}
+
+/* See faults.c. */
+static void guard(void *start, size_t size, off_t offset)
+{
+    struct extent extent = {(uintptr_t)start, size, offset};
+    struct call call = {.request.kind = KIND_GUARD, .payload = &extent, .sent_size = sizeof extent};
+    if (call_in_session(&call) == 0 && call.reply.value)
+        mprotect(start, size, PROT_NONE);
+}
+
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
 {
+    if (is_m5_device(file))
+        return map_m5_window(size);
+    bool is_reservation = protection == (PROT_READ | PROT_WRITE) &&
+                          flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) &&
+                          CALLER() != CALLER_PROGRAM;
+    if (is_reservation && !address && status && status->guards_memory)
+        address = repeatable_address(size);
     void *start = next_mmap(address, size, protection, flags, file, offset);
     if (start == MAP_FAILED)
         return start;
     /* What lay here before may have gone unseen: free does not call munmap by its name. */
     forget(start, size);
     /* As on hardware, a core dump leaves the GPU's memory out. It would fill every hole. */
-    if (flags & MAP_SHARED && is_device(file))
+    if (flags & MAP_SHARED && is_device(file)) {
         madvise(start, size, MADV_DONTDUMP);
-    if (protection == (PROT_READ | PROT_WRITE) &&
-        flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE) && CALLER() != CALLER_PROGRAM) {
+        if (protection != PROT_NONE && status && status->guards_memory)
+            guard(start, size, offset);
+    }
+    if (is_reservation) {
         reservation.address = (uintptr_t)start;
         reservation.size = size;
     }
@@ -99,6 +125,7 @@ EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
 
 EXPORT int munmap(void *address, size_t size)
 {
+    forget_m5_window(address);
     forget(address, size);
     return next_munmap(address, size);
 }

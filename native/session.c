@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -98,6 +97,8 @@ static int attach(void)
         return fail(ENODEV);
     }
     status = page;
+    if (status->guards_memory)
+        claim_signal(SIGSEGV);
     return 0;
 }
 

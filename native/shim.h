@@ -12,6 +12,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -89,11 +90,24 @@ void wake_driver(void);
 
 /* devices.c */
 void remember_device(int descriptor);
+bool is_same_file(int descriptor, const struct stat *known);
 bool is_device(int descriptor);
 void disguise_device(int descriptor, struct stat *attributes);
 
 /* mappings.c */
 int call_about_range(struct call *call, int device, uint64_t address, uint64_t size);
+
+/* faults.c */
+void claim_signal(int number); /* SIGILL or SIGSEGV */
+
+/* m5ops.c. The first two return whether the fault was an m5op. */
+bool serve_m5_instruction(greg_t *registers);
+bool serve_m5_load(const char *address, greg_t *registers);
+bool is_m5_path(const char *path);
+int open_m5_device(void);
+bool is_m5_device(int descriptor);
+void *map_m5_window(size_t size);
+void forget_m5_window(const void *address);
 
 /* images.c. It replaces the entry for hsa_agent_get_info in the runtime's table. */
 typedef int agent_info_function(uint64_t agent, int attribute, void *value);

@@ -1,20 +1,21 @@
 """An AMD GPU in software."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wavetank.gpu import Gpu, GpuFault, WorkItems
+    from wavetank.marks import checkpoint, region
 
-__all__ = ["Gpu", "GpuFault", "WorkItems"]
+__all__ = ["Gpu", "GpuFault", "WorkItems", "checkpoint", "region"]
+_MODULES = {"checkpoint": "marks", "region": "marks"}
 
 
 def __getattr__(name: str) -> object:
     """The Python interface needs NumPy, for which the command line should not wait."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from wavetank import gpu
-
-    return getattr(gpu, name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'gpu')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -19,6 +19,7 @@ def test_help_lists_the_commands():
     commands = wavetank("--help").stdout.partition("Commands:")[2]
     assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == [
         "run",
+        "replay",
         "gem5",
         "report",
         "diff",

@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 import traceback
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -13,6 +14,7 @@ from wavetank.cli.doctor import doctor
 from wavetank.cli.gem5.command import CONTEXT_SETTINGS, gem5
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
+from wavetank.cli.replay import replay
 from wavetank.cli.report import report
 from wavetank.cli.run import run
 from wavetank.errors import UsageError, WavetankError
@@ -31,6 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
+app.command()(replay)
 app.command(context_settings=CONTEXT_SETTINGS)(gem5)
 app.command()(report)
 app.command()(diff)
@@ -47,12 +50,24 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _show_include_dir(wanted: bool) -> None:
+    if wanted:
+        print(Path(__file__).parents[1] / "include")
+        raise typer.Exit
+
+
 @app.callback()
 def _wavetank(
     version: Annotated[
         bool,
         typer.Option(
             "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+    include_dir: Annotated[
+        bool,
+        typer.Option(
+            "--include-dir", callback=_show_include_dir, help="Show wavetank.h's folder and exit."
         ),
     ] = False,
 ) -> None:

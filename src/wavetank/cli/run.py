@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from wavetank.cli import options
+from wavetank.cli.options import DEFAULT_RESULTS
 from wavetank.cli.trace_options import TraceFormats, TraceWaves
 from wavetank.driver.simulation import HostClock, Mode, Simulation
 
 MOST_GPUS = 64
-DEFAULT_RESULTS = Path("wavetank-out")
 
 
 def run(
@@ -29,38 +30,50 @@ def run(
     gpu_count: Annotated[
         int, typer.Option(min=1, max=MOST_GPUS, metavar="N", help="How many such GPUs there are.")
     ] = 1,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change one parameter of the GPU, such as cu.count=20 or memory.capacity=1GiB. "
-            "May be repeated; `wavetank gpus NAME` lists the keys.",
-        ),
-    ] = None,
+    settings: options.Settings = None,
     mode: Annotated[
         Mode, typer.Option(help="Run as fast as possible, or predict how long the GPU takes.")
     ] = Mode.FUNCTIONAL,
     host_clock: Annotated[
         HostClock, typer.Option(help="What the program's own clocks show in timing mode.")
     ] = HostClock.SIMULATED,
-    threads: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=1024,
-            metavar="N",
-            help="Host threads that execute kernels. [default: one for each usable core]",
-        ),
-    ] = None,
+    threads: options.Threads = None,
     directory: Annotated[
         Path | None,
         typer.Option(
             "-d",
             metavar="DIR",
             help="Write run.json, config.toml, kernels.csv and stats.txt to this folder. "
-            f"[default: {DEFAULT_RESULTS} in timing mode or with --trace, else none]",
+            f"[default: {DEFAULT_RESULTS} unless the run is a plain functional one]",
         ),
+    ] = None,
+    skip_until: options.SkipUntil = None,
+    exit_after: options.ExitAfter = None,
+    kernel_regex: options.KernelRegex = None,
+    region: options.Region = None,
+    sample: options.Sample = False,
+    checkpoint_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Write a checkpoint here, with a recording of the GPU's work after it. "
+            "[default: checkpoint in the results folder]",
+        ),
+    ] = None,
+    checkpoint_at_kernel: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="Put the checkpoint just before kernel N. [default: where the program asks]",
+        ),
+    ] = None,
+    overwrite_checkpoint: Annotated[
+        bool, typer.Option("--overwrite-checkpoint", help="Replace a checkpoint in that folder.")
+    ] = False,
+    restore_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Take the GPU's work before this checkpoint from it."),
     ] = None,
     no_cpu_fallback: Annotated[
         bool,
@@ -80,6 +93,7 @@ def run(
       wavetank run -- ./program
       wavetank run --gpu mi100 --set cu.count=20 -d results -- ./program input.dat
       wavetank run --gpu mi300x --mode timing -- ./benchmark
+      wavetank run --skip-until-gpu-kernel 8 --exit-after-gpu-kernel 9 -- python train.py
       wavetank run --gpu-count 2 -- ctest -j4
     """
     from wavetank.binary.choice import choose_gpu
@@ -88,13 +102,30 @@ def run(
     from wavetank.driver.preflight import check_gpu
     from wavetank.driver.program import exit_as, find_program
     from wavetank.results.trace.options import parse_trace
+    from wavetank.study.plan import Plan, Saving
+    from wavetank.study.run import StudiedRun
+    from wavetank.study.selection import Selection
 
+    selection = Selection(skip_until, exit_after, kernel_regex, region, sample)
+    mode = Mode.TIMING if selection.implies_timing else mode
     trace = parse_trace(trace_formats, waves=trace_waves, timed=mode is Mode.TIMING)
     changes = parse_settings(settings or [])
     path = find_program(command[0])
-    config = choose_gpu(path, gpu, changes)
+    saving = restoring = None
+    if checkpoint_dir is not None or checkpoint_at_kernel is not None:
+        folder = checkpoint_dir or (directory or DEFAULT_RESULTS) / "checkpoint"
+        saving = Saving(folder, checkpoint_at_kernel, overwrite_checkpoint)
+    if restore_dir is not None:
+        from wavetank.study.checkpoint.file import Checkpoint
+        from wavetank.study.checkpoint.gpu import gpu_to_restore
+
+        restoring = Checkpoint(restore_dir)
+        config = gpu_to_restore(restoring, path, gpu, changes)
+    else:
+        config = choose_gpu(path, gpu, changes)
+    plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
     check_gpu(config, mode)
-    if directory is None and (mode is Mode.TIMING or trace):
+    if directory is None and (mode is Mode.TIMING or trace or not plan.is_plain):
         directory = DEFAULT_RESULTS
     simulation = Simulation(
         mode, host_clock, threads, traces_calls=bool(trace), cpu_fallback=not no_cpu_fallback
@@ -104,6 +135,7 @@ def run(
         from wavetank.results.folder import ResultsFolder
 
         results = ResultsFolder(directory, command=command, config=config, mode=mode, trace=trace)
-    with results or nullcontext():
-        status = run_and_report(path, command, [config] * gpu_count, simulation, results)
+    study = StudiedRun(plan, path, command, gpus, simulation, directory)
+    with study, results or nullcontext():
+        status = run_and_report(path, command, gpus, study, results)
     exit_as(status)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wavetank.cli.table import format_table, shortened
 from wavetank.config import GpuConfig
+from wavetank.device.dispatcher import Status
 from wavetank.device.events import EventStream, KernelEnded, Unrepeatable
 from wavetank.results.report.units import duration
 from wavetank.results.totals import Totals
@@ -48,6 +49,9 @@ class Summary:
     def __init__(self, gpu: GpuConfig, events: EventStream) -> None:
         self._gpu = gpu
         self._kernels: defaultdict[str, _Calls] = defaultdict(_Calls)
+        self._functional = self._estimates = 0
+        #: Estimates from the same samples err the same way, so their errors add up.
+        self._error_ns = 0.0
         self._remarks: set[str] = set()
         events.subscribe(KernelEnded, self._kernel_ended)
         events.subscribe(Unrepeatable, lambda _: self._remarks.add(_UNREPEATABLE))
@@ -66,6 +70,13 @@ class Summary:
         if rest := [calls for _, calls in ranked[_MOST_ROWS:]]:
             time = duration(sum(calls.nanoseconds for calls in rest))
             lines.append(f"and {len(rest):,} more, with {time} in all")
+        if self._estimates:
+            share = self._error_ns / max(sum(calls.nanoseconds for _, calls in ranked), 1)
+            lines.append(
+                f"Sampled: {self._estimates:,}. The total's estimated error is {share:.1%}."
+            )
+        if self._functional:
+            lines.append(f"Run functionally, and left out: {self._functional:,}.")
         return "\n  ".join([*lines, *sorted(self._remarks)])
 
     def _kernel_ended(self, event: KernelEnded) -> None:
@@ -74,6 +85,11 @@ class Summary:
             return
         if dispatch.timing:
             self._kernels[dispatch.kernel.name].add(dispatch.timing)
+            if dispatch.cycles_error is not None:
+                self._estimates += 1
+                self._error_ns += dispatch.cycles_error * 1000 / self._gpu.cu.clock_mhz
+        elif dispatch.status is Status.FINISHED:
+            self._functional += 1
         else:
             self._remarks.add(_INCOMPLETE)
 

@@ -135,6 +135,22 @@ class Marked(Annotation):
     """roctxMark."""
 
 
+@dataclass(slots=True)
+class CheckpointRequested(Event):
+    """The program wants a checkpoint before a kernel. Its thread waits until `go_on` is called."""
+
+    next_kernel: int
+    go_on: Callable[[], None]
+
+
+@dataclass(slots=True)
+class StatisticsRequested(Event):
+    """The program wants gem5's statistics written, then set to zero, or just one of the two."""
+
+    dump: bool
+    reset: bool
+
+
 class MemoryAction(StrEnum):
     ALLOCATED = "allocated"
     FREED = "freed"

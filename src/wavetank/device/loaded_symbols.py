@@ -5,15 +5,16 @@ header and holds the dynamic symbols and the kernel descriptors, so the header i
 below a descriptor. Section headers are not loaded.
 """
 
+import contextlib
 from collections.abc import Iterator
 from ctypes import Array, LittleEndianStructure, c_int64, c_uint64, sizeof
 from typing import TypeVar
 
-from wavetank.binary.elf import MACHINE_AMDGPU, MAGIC, Header, Segment, SymbolEntry
+from wavetank.binary.elf import MACHINE_AMDGPU, MAGIC, Header, Segment, SegmentType, SymbolEntry
 from wavetank.engine.address_space import AddressSpace, BadAddress
 
 _PAGE = 4096
-_PT_DYNAMIC = 2
+_PT_DYNAMIC, _PF_W = 2, 2
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 4, 5, 6, 10, 0x6FFFFEF5
 # Bounds both the search and the tables, since the memory may hold anything.
 _LARGEST_SEGMENT = 256 << 20
@@ -37,6 +38,33 @@ def symbol_at(space: AddressSpace, address: int) -> str | None:
     return None
 
 
+def segments_around(space: AddressSpace, address: int) -> list[tuple[range, bool]]:
+    """The addresses of each segment of a descriptor's code object, and whether it is writable."""
+    with contextlib.suppress(BadAddress):
+        for base in _images_below(space, address):
+            if _symbol_in(space, base, address - base):
+                (header,) = _table(space, base, Header, 1)
+                table = _table(space, base + header.segments_offset, Segment, header.segment_count)
+                loaded = (it for it in table if it.type == SegmentType.LOAD)
+                return [
+                    (range(base + it.address, base + it.address + it.memory_size), _writable(it))
+                    for it in loaded
+                ]
+    return []
+
+
+def function_size(space: AddressSpace, descriptor: int, entry: int) -> int:
+    """The size of the kernel at `entry`, or 0 if it has no symbol. Raises `BadAddress`."""
+    for base in _images_below(space, descriptor):
+        if symbol := _entry_in(space, base, _dynamic_tags(space, base), entry - base):
+            return min(int(symbol.size), _LARGEST_SEGMENT)
+    return 0
+
+
+def _writable(segment: Segment) -> bool:
+    return bool(segment.flags & _PF_W)
+
+
 def _images_below(space: AddressSpace, address: int) -> Iterator[int]:
     first = address - address % _PAGE
     for page in range(first, max(first - _LARGEST_SEGMENT, 0), -_PAGE):
@@ -44,15 +72,21 @@ def _images_below(space: AddressSpace, address: int) -> Iterator[int]:
             yield page
 
 
-def _symbol_in(space: AddressSpace, base: int, value: int) -> str | None:
-    tags = _dynamic_tags(space, base)
+def _entry_in(
+    space: AddressSpace, base: int, tags: dict[int, int], value: int
+) -> SymbolEntry | None:
     if not {_DT_SYMTAB, _DT_STRTAB, _DT_STRSZ} <= tags.keys():
         return None
     # No tag gives the symbol table's size: it ends where the next table starts.
     start = tags[_DT_SYMTAB]
     tables = (tags.get(tag, 0) for tag in (_DT_HASH, _DT_GNU_HASH, _DT_STRTAB))
     end = min((table for table in tables if table > start), default=start)
-    symbol = _find(space.read(base + start, min(end - start, _LARGEST_SEGMENT)), value)
+    return _find(space.read(base + start, min(end - start, _LARGEST_SEGMENT)), value)
+
+
+def _symbol_in(space: AddressSpace, base: int, value: int) -> str | None:
+    tags = _dynamic_tags(space, base)
+    symbol = _entry_in(space, base, tags, value)
     if symbol is None or symbol.name >= tags[_DT_STRSZ]:
         return None
     size = min(tags[_DT_STRSZ] - symbol.name, _LONGEST_NAME)

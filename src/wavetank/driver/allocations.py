@@ -5,11 +5,14 @@ import itertools
 from dataclasses import dataclass, field
 
 from wavetank.driver.calls import Refusal, look_up, require
+from wavetank.driver.custody import Custodian, Custody
 from wavetank.driver.host import ADDRESS_LIMIT
 from wavetank.driver.kfd_abi import MemoryFlag
 from wavetank.driver.linux import PAGE_SIZE
 from wavetank.driver.memory import Buffer
 from wavetank.driver.page_tables import FIRST_ADDRESS, PageTables
+from wavetank.driver.protocol import Extent
+from wavetank.engine.address_space import Mapping
 from wavetank.engine.backing import Backing
 
 
@@ -26,11 +29,19 @@ class Allocation:
     #: None for the program's own memory and for registers.
     buffer: Buffer | None = None
     gpus: set[int] = field(default_factory=set)
+    #: How its GPU sees it, if it is in a checkpoint's custody.
+    in_custody: Mapping | None = None
 
     @classmethod
     def of_buffer(cls, buffer: Buffer, address: int) -> "Allocation":
         backing, writable = buffer.block.backing(), bool(buffer.flags & MemoryFlag.WRITABLE)
         return cls(address, buffer.size, backing, buffer.heap.label, writable, buffer)
+
+    def mapping(self, *, exclusive: bool = False) -> Mapping:
+        home = self.buffer.heap.home if self.buffer else None
+        uncached = bool(self.buffer and self.buffer.uncached)
+        place = self.address, self.size, self.backing
+        return Mapping(*place, self.writable, self.label, home, uncached, exclusive)
 
 
 def _check_range(address: int, size: int) -> None:
@@ -39,8 +50,11 @@ def _check_range(address: int, size: int) -> None:
 
 
 class Allocations:
-    def __init__(self, tables: PageTables) -> None:
+    def __init__(self, tables: PageTables, custodian: Custodian | None = None) -> None:
         self._tables = tables
+        # With several GPUs, a peer may reach any memory.
+        alone = len(tables.spaces) == 1
+        self._custody = Custody(custodian, tables.spaces[0]) if custodian and alone else None
         self._by_handle: dict[int, Allocation] = {}
         self._handles = itertools.count(1)
 
@@ -49,14 +63,36 @@ class Allocations:
 
     def buffer(self, handle: int) -> Buffer:
         """The buffer of a handle that is to be shared."""
-        buffer = self[handle].buffer
-        if buffer is None:
+        allocation = self[handle]
+        if allocation.buffer is None:
             raise Refusal(errno.EPERM)
-        return buffer
+        if self._custody and allocation.in_custody:
+            self._custody.share(allocation.in_custody)
+        return allocation.buffer
+
+    def guard(self, view: Extent) -> bool:
+        """The host has mapped part of the shared file. Say whether it must ask before using it."""
+        for allocation in reversed(self._by_handle.values()):
+            if self._custody and allocation.buffer and (mapping := allocation.in_custody):
+                offset = view.offset - allocation.buffer.block.offset
+                if 0 <= offset < allocation.size:
+                    size = min(view.size, allocation.size - offset)
+                    self._custody.guard(range(view.address, view.address + size), mapping, offset)
+                    return True
+        return False
+
+    def open(self, address: int) -> Extent:
+        """What the host may use after a fault at this address."""
+        if self._custody is None:
+            raise Refusal(errno.EFAULT)
+        return self._custody.open(address)
 
     def add(self, allocation: Allocation) -> int:
-        if allocation.buffer:
-            allocation.buffer.retain()
+        if buffer := allocation.buffer:
+            is_own = buffer.heap.home is not None and not buffer.references
+            if self._custody and is_own and allocation.address:
+                allocation.in_custody = allocation.mapping(exclusive=True)
+            buffer.retain()
         handle = next(self._handles)
         self._by_handle[handle] = allocation
         return handle
@@ -66,17 +102,7 @@ class Allocations:
         _check_range(allocation.address, allocation.size)
         if gpu not in allocation.gpus:
             allocation.gpus.add(gpu)
-            home = allocation.buffer.heap.home if allocation.buffer else None
-            self._tables.spaces[gpu].map(
-                allocation.address,
-                allocation.size,
-                allocation.backing,
-                writable=allocation.writable,
-                label=allocation.label,
-                uncached=bool(allocation.buffer and allocation.buffer.uncached),
-                home=home,
-                exclusive=home is not None,
-            )
+            self._tables.spaces[gpu].add(allocation.in_custody or allocation.mapping())
 
     def unmap(self, handle: int, gpu: int) -> None:
         allocation = self[handle]
@@ -87,8 +113,11 @@ class Allocations:
     def free(self, handle: int) -> None:
         for gpu in tuple(self[handle].gpus):
             self.unmap(handle, gpu)
-        if buffer := self._by_handle.pop(handle).buffer:
-            buffer.release()
+        allocation = self._by_handle.pop(handle)
+        if self._custody and allocation.in_custody:
+            self._custody.release(allocation.in_custody)
+        if allocation.buffer:
+            allocation.buffer.release()
 
     def close(self) -> None:
         for handle in tuple(self._by_handle):

@@ -4,7 +4,7 @@ import ctypes
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from wavetank.device.events import Annotation, Marked, RangeBegan, RangeEnded
 from wavetank.device.machine import Machine
@@ -26,7 +26,7 @@ class Annotations:
         self._process = process
         self._ids = ids
         self._stacks: defaultdict[int, list[Annotation]] = defaultdict(list)
-        self._started: dict[int, Annotation] = {}
+        self._started: dict[Hashable, Annotation] = {}
 
     def serve(self, call: Call) -> None:
         note = call.view(RoctxCall)
@@ -38,12 +38,21 @@ class Annotations:
                 began = self._publish(RangeBegan, note.thread, name, next(self._ids), nested=True)
                 self._stacks[note.thread].append(began)
             case Roctx.START:
-                began = self._publish(RangeBegan, note.thread, name, next(self._ids), nested=False)
-                self._started[note.range] = began
+                self.start(note.range, note.thread, name)
             case Roctx.POP if self._stacks.get(note.thread):
                 self._end(self._stacks[note.thread].pop())
-            case Roctx.STOP if note.range in self._started:
-                self._end(self._started.pop(note.range))
+            case Roctx.STOP:
+                self.stop(note.range)
+
+    def start(self, key: Hashable, thread: int, name: str) -> None:
+        self.stop(key)
+        self._started[key] = self._publish(RangeBegan, thread, name, next(self._ids), nested=False)
+
+    def stop(self, key: Hashable) -> bool:
+        """Say whether there was such a range."""
+        if began := self._started.pop(key, None):
+            self._end(began)
+        return began is not None
 
     def close(self) -> None:
         for ranges in (*self._stacks.values(), [*self._started.values()]):

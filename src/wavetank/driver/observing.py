@@ -18,6 +18,7 @@ from wavetank.driver.annotations import Annotations
 from wavetank.driver.call_ring import CallRing
 from wavetank.driver.calls import Call, Refusal, require
 from wavetank.driver.ioctls import dispatch
+from wavetank.driver.m5ops import M5ops
 from wavetank.driver.protocol import Kind, Status
 from wavetank.driver.session import Session
 from wavetank.driver.system import System
@@ -32,6 +33,7 @@ class Observer:
         self._status = status
         self._range_ids = annotations.range_ids()
         self._annotations: dict[Session, Annotations] = {}
+        self._m5ops: dict[Session, M5ops] = {}
         self._rings: dict[Session, CallRing] = {}
         self._clock.host_now = lambda: max(int(status.host_ns), self._clock.now)
 
@@ -40,6 +42,7 @@ class Observer:
         status.wants_annotations = any(map(wants, annotations.KINDS))
         status.wants_code = wants(CodeLoaded)
         self._annotations[session] = Annotations(self._machine, session.pid, self._range_ids)
+        self._m5ops[session] = M5ops(self._machine, self._annotations[session])
         if wants(HostCalls):
             self._clock.on_move = partial(setattr, status, "device_ns")
             status.device_ns = self._clock.now
@@ -50,6 +53,7 @@ class Observer:
         if ring := self._rings.pop(session, None):
             self._events.publish(HostCalls(session.pid, ring.take()))
         self._annotations.pop(session).close()
+        del self._m5ops[session]
         self._events.publish(ProcessEnded(session.pid, self._clock.host_now()))
 
     def ioctl(self, session: Session, call: Call) -> None:
@@ -63,6 +67,8 @@ class Observer:
         match call.request.kind:
             case Kind.ROCTX:
                 self._annotations[session].serve(call)
+            case Kind.M5OP:
+                self._m5ops[session].serve(call)
             case Kind.CODE:
                 self._take_code(session, call)
             case Kind.CALLS if session in self._rings:

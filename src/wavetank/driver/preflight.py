@@ -20,10 +20,10 @@ def check_gpu(gpu: GpuConfig, mode: Mode) -> None:
     if gpu.memory.capacity > _LARGEST_MEMORY:
         raise UsageError("memory.capacity is too large for ROCm, which takes at most 1TiB")
     if mode is Mode.TIMING:
-        _check_policies(gpu)
+        check_policies(gpu)
 
 
-def _check_policies(gpu: GpuConfig) -> None:
+def check_policies(gpu: GpuConfig) -> None:
     """A user's file may start threads, as NumPy does, and those must not take the run's signals."""
     from wavetank.timing.policies import policies_of, try_out
 

@@ -30,6 +30,9 @@ PAYLOAD_LIMIT = 1 << 14
 #: A time-out of this many nanoseconds, or more, is none.
 NEVER = 1 << 60
 
+#: The names of the ranges that m5ops mark.
+WORK_RANGE, SWITCH_RANGE = "m5_work", "m5_switch_cpu"
+
 CALL_RING_RECORDS = 1 << 16
 
 #: In a `CallRecord`, an ioctl is this function plus the low 16 bits of its command.
@@ -75,6 +78,27 @@ class Kind(IntEnum):
     #: The first reply has a file: a `CallRingHead`, and then the `CallRecord`s. Each later
     #: request says that this ring is full, and its reply that it is not.
     CALLS = 13
+    #: `command` is an `M5op`. Payload: `M5Arguments`. The reply's value is its result.
+    M5OP = 14
+    #: The rest are for checkpoints. Payload: an `Extent` of the device that has just been mapped.
+    #: If the reply has a value, the program's access to it is to be withdrawn.
+    GUARD = 15
+    #: The program has faulted at the address. The reply's payload is the `Extent` to give back.
+    FAULT = 16
+
+
+class M5op(IntEnum):
+    RPNS = 0x07
+    EXIT = 0x21
+    FAIL = 0x22
+    SUM = 0x23
+    RESET_STATS = 0x40
+    DUMP_STATS = 0x41
+    DUMP_RESET_STATS = 0x42
+    CHECKPOINT = 0x43
+    SWITCH_CPU = 0x52
+    WORK_BEGIN = 0x5A
+    WORK_END = 0x5B
 
 
 class Roctx(IntEnum):
@@ -145,6 +169,14 @@ class Status(Structure):
         ("wants_code", c_uint32),
         # The traced calls of all processes so far.
         ("calls", c_uint64),
+        # Whether to send `GUARD` and `FAULT`.
+        ("guards_memory", c_uint32),
+    )
+
+
+class M5Arguments(Structure):
+    _fields_ = tuple(
+        (name, c_uint64) for name in ("first", "second", "third", "fourth", "fifth", "sixth")
     )
 
 

@@ -28,7 +28,7 @@ def run_program(
     listeners: Sequence[Callable[[EventStream], None]],
 ) -> int:
     """Return the program's exit status, or the negated signal that ended it."""
-    if simulation.mode is Mode.TIMING or simulation.fixed_addresses:
+    if simulation.mode is Mode.TIMING or simulation.custodian:
         # HIP goes through its streams in an order that depends on their addresses.
         linux.repeat_addresses()
     # An abstract socket leaves nothing behind, however the run ends.

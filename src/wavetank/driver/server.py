@@ -18,7 +18,7 @@ from wavetank.driver.linux import peer_of, round_up
 from wavetank.driver.messages import say
 from wavetank.driver.observing import Observer
 from wavetank.driver.pacing import Pacer
-from wavetank.driver.protocol import PAYLOAD_LIMIT, Kind, Lookup, Request
+from wavetank.driver.protocol import PAYLOAD_LIMIT, Extent, Kind, Lookup, Request
 from wavetank.driver.session import Session
 from wavetank.driver.system import System
 
@@ -32,6 +32,7 @@ class Server:
         self._loop = system.loop
         self._files = Files(system)
         self._pacer = pacer
+        pacer.status.guards_memory = system.custodian is not None
         self._observer = Observer(system, pacer.status)
         #: Each connection, and the number of the session that lives as long as it does, or 0.
         self._connections: dict[socket.socket, int] = {}
@@ -110,9 +111,13 @@ class Server:
             case Kind.SNAPSHOT:
                 descriptor, call.reply.value = self._session(call).ranges.snapshot()
                 call.descriptors.append(descriptor)
+            case Kind.GUARD:
+                call.reply.value = self._session(call).allocations.guard(call.view(Extent))
+            case Kind.FAULT:
+                call.payload[:] = bytes(self._session(call).allocations.open(request.address))
             case Kind.CLOCK:
                 call.reply.value = self._system.machine.clock.now
-            case Kind.ROCTX | Kind.CODE | Kind.CALLS:
+            case Kind.ROCTX | Kind.CODE | Kind.CALLS | Kind.M5OP:
                 self._observer.serve(self._session(call), call)
             case _:
                 self._pacer.serve(self._session(call), call)

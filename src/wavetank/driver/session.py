@@ -15,7 +15,7 @@ class Session:
         self.pid = pid
         self.host = host
         self.tables = PageTables(host, len(system.nodes))
-        self.allocations = Allocations(self.tables)
+        self.allocations = Allocations(self.tables, system.custodian)
         self.gem_objects = [GemObjects(self.tables, node.index) for node in system.nodes]
         self.ranges = SharedRanges(system.file, host, self.tables, system.gpu_indices)
         self.events = Events()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from wavetank.device.machine import Machine
+    from wavetank.driver.custody import Custodian
 
 #: These tell the program's processes the mode, and that `cpu_fallback` is off.
 MODE_VARIABLE = "WAVETANK_MODE"
@@ -34,7 +35,7 @@ class Simulation(NamedTuple):
     traces_calls: bool = False
     #: Makes the machine, in place of the mode's own, once the program has been started.
     build_machine: Callable[[], Machine] | None = None
-    #: The runtime is to choose the same addresses in every run, as a checkpoint needs.
-    fixed_addresses: bool = False
+    #: For a checkpoint, and called after that. Each run then has the same addresses.
+    custodian: Callable[[], Custodian] | None = None
     #: A PyTorch operator that has no kernel may run on the CPU.
     cpu_fallback: bool = True

@@ -40,7 +40,7 @@ def supervise(
         stack.enter_context(machine)
         stack.enter_context(closing(pacer))
         system = stack.enter_context(closing(System(gpus, machine, loop)))
-        system.fixed_addresses = simulation.fixed_addresses
+        system.custodian = simulation.custodian() if simulation.custodian else None
         server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wavetank.config import GpuConfig
 from wavetank.device.machine import Machine
 from wavetank.driver.calls import look_up
+from wavetank.driver.custody import Custodian
 from wavetank.driver.linux import PAGE_SIZE, host_memory
 from wavetank.driver.loop import Loop
 from wavetank.driver.memory import Heap, SharedFile
@@ -17,7 +18,7 @@ class System:
         self.machine = machine
         self.loop = loop
         #: See `Simulation`.
-        self.fixed_addresses = False
+        self.custodian: Custodian | None = None
         self.nodes = [Node(index, config) for index, config in enumerate(configs)]
         self.gpu_indices = {node.gpu_id: node.index for node in self.nodes}
         self.file = SharedFile()

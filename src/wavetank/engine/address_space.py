@@ -40,7 +40,7 @@ class Mapping:
     home: int | None = None
     #: Accesses bypass the GPU's L2.
     uncached: bool = False
-    #: It is device memory that no GPU has at another address, and that its process has at this one.
+    #: It is device memory that nothing else reaches without the driver's hearing of it first.
     exclusive: bool = False
 
     @property
@@ -85,8 +85,8 @@ class AddressSpace:
         self.state.table = ctypes.cast(ctypes.c_char_p(self.epoch.table), ctypes.c_void_p)
         #: Counts the times that instructions in memory may have changed.
         self.code_version = 0
-        #: Hears of each mapping just before it is removed or cut.
-        self.before_removal: Callable[[Mapping], None] | None = None
+        #: Hears, on any thread, of each access but a wave's: address, size, and if it writes.
+        self.before_access: Callable[[int, int, bool], None] | None = None
 
     def map(
         self,
@@ -98,12 +98,13 @@ class AddressSpace:
         label: str = "",
         home: int | None = None,
         uncached: bool = False,
-        exclusive: bool = False,
     ) -> None:
         """Map a range, in place of whatever it overlaps."""
         if size > 0:
-            mapping = Mapping(address, size, backing, writable, label, home, uncached, exclusive)
-            self._replace(address, address + size, mapping)
+            self.add(Mapping(address, size, backing, writable, label, home, uncached))
+
+    def add(self, mapping: Mapping) -> None:
+        self._replace(mapping.address, mapping.end, mapping)
 
     def unmap(self, address: int, size: int) -> None:
         """Remove a range, which may cover parts of mappings and gaps."""
@@ -138,6 +139,8 @@ class AddressSpace:
         return None
 
     def read(self, address: int, size: int) -> bytes:
+        if self.before_access:
+            self.before_access(address, size, False)
         if (pointer := self.pointer(address, size)) is not None:
             return ctypes.string_at(pointer, size)
         buffer = bytearray(size)
@@ -145,12 +148,17 @@ class AddressSpace:
         return bytes(buffer)
 
     def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
+        if self.before_access:
+            self.before_access(address, memoryview(data).nbytes, True)
         if isinstance(data, bytes) and (pointer := self.pointer(address, len(data), write=True)):
             ctypes.memmove(pointer, data, len(data))
         else:
             self._transfer(address, memoryview(data).cast("B"), write=True)
 
     def copy(self, destination: int, source: int, size: int) -> None:
+        if self.before_access:
+            self.before_access(source, size, False)
+            self.before_access(destination, size, True)
         while size:
             to, room = self._reach(destination, write=True)
             origin, available = self._reach(source, write=False)
@@ -168,6 +176,9 @@ class AddressSpace:
 
     def compare_and_swap(self, address: int, size: int, expected: int, desired: int) -> int:
         """Atomically replace 4 or 8 aligned bytes that hold `expected`. Return what they held."""
+        if self.before_access:
+            self.before_access(address, size, False)
+            self.before_access(address, size, True)
         backing, room = self._reach(address, write=True)
         if room < size or address % size:
             raise BadAddress(address, write=True)
@@ -203,9 +214,6 @@ class AddressSpace:
         first = bisect_right(self._mappings, start, key=_end)
         last = bisect_left(self._mappings, end, key=_start)
         removed, new = self._mappings[first:last], list(added)
-        if self.before_removal:
-            for mapping in removed:
-                self.before_removal(mapping)
         if removed and removed[0].address < start:
             new.insert(0, removed[0].part(removed[0].address, start))
         if removed and removed[-1].end > end:

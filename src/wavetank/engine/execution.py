@@ -49,6 +49,7 @@ class Execution:
         self.arena: mmap.mmap | None = None
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
+        self.most_workers = 1
         self._began = self._ended = time.perf_counter()
         plan = self.dispatch.plan
         plan.program = program.id

@@ -46,10 +46,12 @@ class Executor:
             os.eventfd_read(self._event)
         return [self._notices.popleft() for _ in range(len(self._notices))]
 
-    def submit(self, launch: Launch) -> Execution:
+    def submit(self, launch: Launch, *, one_thread: bool = False) -> Execution:
         """Begin a launch. A `Finished` notice follows, unless it is `done` on return."""
         inline = self._inline = self._inline or Worker(self._notify)
         execution = self._prepare(launch)
+        if one_thread:
+            execution.most_workers = execution.dispatch.plan.workers = 1
         small = execution.group_count * launch.waves_per_group <= _INLINE_WAVES
         if small and not execution.is_over:
             execution.add(inline.run(execution, _INLINE_BUDGET))
@@ -87,7 +89,7 @@ class Executor:
     def _prepare(self, launch: Launch) -> Execution:
         execution = Execution(launch, self._programs.of(launch))
         plan = execution.dispatch.plan
-        plan.workers = self._thread_count
+        execution.most_workers = plan.workers = self._thread_count
         # Each thread may start a whole batch just before the GPU would be full.
         groups = plan.resident_groups + (self._thread_count + 1) * (MAX_BATCH + 2)
         with self._changed:
@@ -127,7 +129,8 @@ class Executor:
         for _ in range(len(self._running)):
             self._running.rotate(-1)
             execution = self._running[-1]
-            if execution.has_work and not execution.dispatch.stopped:
+            has_room = execution.workers < execution.most_workers
+            if execution.has_work and has_room and not execution.dispatch.stopped:
                 return execution
         return None
 

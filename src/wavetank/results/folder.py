@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wavetank.config import GpuConfig, to_toml
-from wavetank.device.events import EventStream, KernelEnded, QueueCreated, QueueFailed, Unrepeatable
+from wavetank.device.events import (
+    EventStream,
+    KernelEnded,
+    QueueCreated,
+    QueueFailed,
+    StatisticsRequested,
+    Unrepeatable,
+)
 from wavetank.errors import WavetankError
 from wavetank.results.stats_style import StatsStyle
 from wavetank.results.trace.options import CTF_FOLDER, TraceOptions, files_of
@@ -130,6 +137,7 @@ class ResultsFolder:
                 self._trace = Trace(self.path, config, self.trace_options, events, self._writing)
         events.subscribe(QueueCreated, self._table.note_queue)
         events.subscribe(KernelEnded, self._kernel_ended)
+        events.subscribe(StatisticsRequested, self._statistics_requested)
         events.subscribe(QueueFailed, lambda event: self._faults.append(event.failure.report))
         events.subscribe(Unrepeatable, lambda event: self._description.update(repeatable=False))
 
@@ -153,6 +161,11 @@ class ResultsFolder:
                     self._stats.add(dispatch.origin.gpu, dispatch.timing)
             except OSError as error:
                 raise self._cannot_write(error) from None
+
+    def _statistics_requested(self, request: StatisticsRequested) -> None:
+        if self._stats:
+            with self._writing():
+                self._stats.serve(request)
 
     def _write_run(self, **outcome: object) -> None:
         self._replace(RUN, json.dumps(self._description | outcome, indent=2) + "\n")

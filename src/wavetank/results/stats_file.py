@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from wavetank.config import GpuConfig
+from wavetank.device.events import StatisticsRequested
 from wavetank.results.gem5_format import dump, scalar
 from wavetank.results.gem5_statistics import TICKS_PER_NS, GpuStatistics
 from wavetank.results.stats_style import StatsStyle
@@ -31,11 +32,18 @@ class StatsFile:
             self._gpus[gpu] = GpuStatistics(self._gpu, f"system{gpu or ''}", self._style.cpus)
         self._gpus[gpu].add(timing)
         if self._style.each_kernel:
+            self.serve(StatisticsRequested(dump=True, reset=True))
+
+    def serve(self, request: StatisticsRequested) -> None:
+        if request.dump:
             self._dump()
+        if request.reset:
+            self._gpus.clear()
+            self._dumped_tick, self._dumped_at = self._tick, time.monotonic()
 
     def close(self) -> None:
         with self._file:
-            if self._gpus or self._origin_ns is None:
+            if self._gpus or not self._file.tell():
                 self._dump()
 
     def _dump(self) -> None:
@@ -51,5 +59,3 @@ class StatsFile:
             rows += statistics.rows()
         self._file.write(dump(rows))
         self._file.flush()
-        self._gpus.clear()
-        self._dumped_tick, self._dumped_at = self._tick, now

@@ -69,8 +69,8 @@ def test_parameters(text, expected):
         ("apu_se.py --mem-type=SimpleMemory", "it must name a DDR or HBM"),
         ("apu_se.py --wf-size=32", "--wf-size can only be 64"),
         ("apu_se.py --noL1", "--noL1 is not supported"),
-        ("mi200.py --skip-until-gpu-kernel=8", "every kernel is timed"),
-        ("mi300.py --checkpoint-dir=x --restore-dir=x", "checkpoints\n  --restore-dir"),
+        ("mi200.py --exit-at-gpu-task=8", "chosen by the numbers of its kernels"),
+        ("mi300.py -r 1 --checkpoint-at-end", "`--restore-dir`\n  --checkpoint-at-end"),
         ("--pdb apu_se.py", "--pdb is not supported"),
     ],
 )

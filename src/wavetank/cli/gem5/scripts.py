@@ -10,8 +10,9 @@ from wavetank.cli.gem5.values import size
 CONSOLE = "system.pc.com_1.device"
 
 _GUEST = Ignored("it concerns the guest machine, and the program runs on the host")
-_CHECKPOINTS = Refused("wavetank has no checkpoints")
-_PART_OF_RUN = Refused("every kernel is timed, and the program runs to its end")
+_CHECKPOINTS = Refused("a checkpoint is made by `m5_checkpoint`, and restored by `--restore-dir`")
+_PART_OF_RUN = Refused("a part of a run is chosen by the numbers of its kernels")
+_AS_FOR_RUN = Used("as for `run`")
 _INSIDE_GEM5 = Refused("it works on gem5's own objects and code")
 
 SIMULATOR_OPTIONS = (
@@ -26,6 +27,7 @@ SIMULATOR_OPTIONS = (
     *options(
         "--set=", Used("wavetank's own: as for `run`, and stronger than the script's options")
     ),
+    *options("--overwrite-checkpoint", Used("wavetank's own: as for `run`")),
     *options(
         "--dump-config= --json-config= --dot-config= --dot-dvfs-config=",
         Ignored("the parameters are written to `config.toml`"),
@@ -59,7 +61,12 @@ SHARED_OPTIONS = (
         _GUEST,
     ),
     *options(
-        "--checkpoint-dir= -r/--checkpoint-restore= --checkpoint-at-end --take-checkpoints= "
+        "--checkpoint-dir=",
+        Used("writes a checkpoint there at `m5_checkpoint`, and ends the run"),
+    ),
+    *options("--restore-dir= --skip-until-gpu-kernel=0 --exit-after-gpu-kernel=-1", _AS_FOR_RUN),
+    *options(
+        "-r/--checkpoint-restore= --checkpoint-at-end --take-checkpoints= "
         "--max-checkpoints= --restore-with-cpu= --work-begin-checkpoint-count= "
         "--work-end-checkpoint-count= --work-cpus-checkpoint-count= --at-instruction --bench= "
         "-S/--simpoint --simpoint-profile --simpoint-interval= --take-simpoint-checkpoints= "
@@ -103,7 +110,7 @@ SYSCALL_OPTIONS = (
     *options("--max-cu-tokens=4", Refused("the L1's queue is measured in `l1.queue_cycles`")),
     *options("--FunctionalTLB", Refused("set `tlb.l2_latency` and `tlb.walk_latency` to 0")),
     *options("--m-type=5", Refused("what is cached follows from the allocation, as on hardware")),
-    *options("--fast-forward-pseudo-op", _PART_OF_RUN),
+    *options("--fast-forward-pseudo-op", Used("each `m5_switch_cpu` turns timing on or off")),
     *options(
         "--chroot= --interp-dir= --redirects= --wait-gdb --cpu-only-mode",
         Refused("the program is an ordinary process of the host"),
@@ -125,10 +132,7 @@ FULL_SYSTEM_OPTIONS = (
     ),
     *options("--debug-at-gpu-task=", Ignored("wavetank has none of gem5's messages and traces")),
     *options("--gpu-topology=Crossbar", Refused("the network has only a bandwidth")),
-    *options("--restore-dir=", _CHECKPOINTS),
-    *options(
-        "--skip-until-gpu-kernel=0 --exit-after-gpu-kernel=-1 --exit-at-gpu-task=-1", _PART_OF_RUN
-    ),
+    *options("--exit-at-gpu-task=-1", _PART_OF_RUN),
 )
 
 

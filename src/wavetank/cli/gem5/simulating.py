@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from wavetank.cli.gem5 import values
 from wavetank.cli.gem5.machine import gpu_for
 from wavetank.cli.gem5.parsing import Arguments, CommandLine, parse
+from wavetank.cli.gem5.planning import plan_for
 from wavetank.cli.gem5.scripts import CONSOLE
 from wavetank.cli.gem5.workload import Workload, full_system_workload, syscall_workload
 from wavetank.cli.reporting import run_and_report
@@ -20,6 +21,7 @@ from wavetank.driver.simulation import Mode, Simulation
 from wavetank.errors import UsageError, WavetankError
 from wavetank.results.folder import FIXED_NAMES, ResultsFolder
 from wavetank.results.stats_style import StatsStyle
+from wavetank.study.run import StudiedRun
 
 _STDOUT, _STDERR = 1, 2
 
@@ -42,7 +44,10 @@ def _run(line: CommandLine, workload: Workload) -> int:
     outputs = {*redirections.values(), *workload.outputs.values()}
     _check_distinct(folder, [style.file, *FIXED_NAMES], outputs)
     shown = [str(workload.program), *workload.arguments]
-    with ResultsFolder(folder, command=shown, config=gpu, mode=Mode.TIMING, stats=style) as results:
+    plan = plan_for(line, gpu)
+    study = StudiedRun(plan, workload.program, shown, [gpu], Simulation(Mode.TIMING), folder)
+    results = ResultsFolder(folder, command=shown, config=gpu, mode=Mode.TIMING, stats=style)
+    with study, results:
         for name in outputs:
             _empty(folder / name)
         for descriptor, name in redirections.items():
@@ -51,7 +56,7 @@ def _run(line: CommandLine, workload: Workload) -> int:
         for note in line.notes():
             say(note)
         command = workload.command(folder)
-        status = run_and_report(Path(command[0]), command, [gpu], Simulation(Mode.TIMING), results)
+        status = run_and_report(Path(command[0]), command, [gpu], study, results)
         if line.full_system and redirections.get(_STDOUT) != CONSOLE:
             _show(folder / CONSOLE)
     return status

@@ -51,7 +51,7 @@ def get_process_apertures(session: Session, argument: kfd.GetProcessApertures, c
     nodes = session.system.nodes
     if argument.num_of_nodes:
         nodes = nodes[: argument.num_of_nodes]
-        addresses = _FIXED_ADDRESSES if session.system.fixed_addresses else _ALL_ADDRESSES
+        addresses = _FIXED_ADDRESSES if session.system.custodian else _ALL_ADDRESSES
         apertures = b"".join(bytes(_apertures(node.gpu_id, addresses)) for node in nodes)
         session.host.write(argument.kfd_process_device_apertures_ptr, apertures)
     argument.num_of_nodes = len(nodes)

@@ -1,6 +1,5 @@
 """Stands in for the functions of `torch.cuda` and `torch.accelerator`."""
 
-import contextlib
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +8,7 @@ from typing import NoReturn
 import torch
 from torch.utils._pytree import tree_map_only
 
+from wavetank import marks
 from wavetank.torch import device_module
 from wavetank.torch.callers import for_scripts
 
@@ -55,10 +55,9 @@ def register() -> None:
     torch.cuda.Stream = device_module.Stream
     torch.nn.DataParallel.scatter = _scatter_to_one_gpu
     torch.cuda.default_generators = (device_module.default_generator,)
-    # Markers for NVIDIA's profiler, which is not there.
-    torch.cuda.nvtx.range_push = torch.cuda.nvtx.mark = lambda message: 0
-    torch.cuda.nvtx.range_pop = lambda: 0
-    torch.cuda.nvtx.range = lambda *message, **options: _NoRange()
+    # As in PyTorch for ROCm, these are roctx's.
+    torch.cuda.nvtx.range_push, torch.cuda.nvtx.range_pop = marks.push, marks.pop
+    torch.cuda.nvtx.mark = marks.mark
 
 
 def _replace_for_scripts(module: object, name: str, stand_in: Callable[..., object]) -> None:
@@ -78,7 +77,3 @@ def _start_cuda() -> None:
 
 def _scatter_to_one_gpu(module: object, inputs: object, options: object, devices: object) -> object:
     return tree_map_only(torch.Tensor, torch.Tensor.cuda, ((inputs,), (options,)))
-
-
-class _NoRange(contextlib.nullcontext[None], contextlib.ContextDecorator):
-    pass

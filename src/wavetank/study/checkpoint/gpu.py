@@ -1,0 +1,67 @@
+"""The GPU that a checkpoint is resumed on."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from wavetank.binary.choice import choose_gpu
+from wavetank.config import GpuConfig, load_gpu, preset_names
+from wavetank.config.kinds import Policy, Value
+from wavetank.config.parameters import PARAMETERS, PRESET_OF_TARGET
+from wavetank.errors import UsageError, WavetankError
+from wavetank.study.checkpoint.file import Checkpoint
+
+
+def parameters_of(gpu: GpuConfig) -> dict[str, Value]:
+    return {key: parameter.value_in(gpu) for key, parameter in PARAMETERS.items()}
+
+
+def gpu_for(
+    checkpoint: Checkpoint, requested: str | os.PathLike[str] | None, settings: Mapping[str, object]
+) -> GpuConfig:
+    """The GPU that was asked for, or else the checkpoint's own, with `settings` applied."""
+    if requested is not None:
+        gpu = load_gpu(requested, settings)
+        check_target(checkpoint, gpu)
+        return gpu
+    recorded = checkpoint.index.gpu
+    target, name = recorded.get("target"), recorded.get("name")
+    if target not in PRESET_OF_TARGET:
+        raise WavetankError(
+            f"the checkpoint {checkpoint.name} is for {target!r}, an unknown target"
+        )
+    # A parameter that is newer than the checkpoint gets the preset's value.
+    preset = str(name) if name in preset_names() else str(target)
+    preset = preset if load_gpu(preset).target == target else str(target)
+    kept = {key: recorded[key] for key in PARAMETERS if key in recorded and key not in settings}
+    for key, value in kept.items():
+        kind = PARAMETERS[key].kind
+        if isinstance(kind, Policy) and value not in kind.words:
+            raise UsageError(
+                f"the checkpoint was made with the file {value!r} as {key}, and no code is run on "
+                f"a checkpoint's word; choose with --set {key}=FILE.py or {key}={kind.words[0]}"
+            )
+    del kept["target"]
+    return load_gpu(preset, kept | dict(settings))
+
+
+def gpu_to_restore(
+    checkpoint: Checkpoint, program: Path, requested: str | None, settings: Mapping[str, object]
+) -> GpuConfig:
+    """The same, for a program that must have code for it."""
+    gpu = gpu_for(checkpoint, requested, settings)
+    try:
+        choose_gpu(program, gpu.target)
+    except WavetankError as error:
+        raise WavetankError(
+            f"the checkpoint {checkpoint.name} is for {gpu.target}: {error}"
+        ) from None
+    return gpu
+
+
+def check_target(checkpoint: Checkpoint, gpu: GpuConfig) -> None:
+    if (target := checkpoint.index.gpu.get("target")) != gpu.target:
+        raise WavetankError(
+            f"the checkpoint {checkpoint.name} holds code for {target}, "
+            f"and cannot run on {gpu.name}, which is {gpu.target}"
+        )

@@ -1,0 +1,129 @@
+"""What an idle model carries from one kernel to the next, as plain data that can be stored."""
+
+from collections.abc import Sequence
+from ctypes import addressof
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.config import GpuConfig
+from wavetank.engine.address_space import AddressSpace
+from wavetank.timing.gpu import TimedGpu
+from wavetank.timing.model.cache import SECTORS
+from wavetank.timing.physical import Place
+from wavetank.timing.state import Channel, ComputeUnit
+
+#: The other caches are emptied as each kernel starts.
+_CACHES = ("instruction_cache", "l2", "l3", "l1_tlb", "l2_tlb")
+#: It changes with the layout of a cache's sets, so that older contents are not loaded.
+_LAYOUT = 1
+
+
+class SavedCache(NamedTuple):
+    #: All that decides where a line is kept and what its rank means.
+    shape: str
+    accesses: int
+    content: bytes
+
+
+class SavedModel(NamedTuple):
+    caches: dict[str, SavedCache]
+    l2_is_stale: bool
+    #: Each space's mappings with their physical addresses.
+    placed: list[list[tuple[Place, int]]]
+    #: How much of the GPU's and of other memory is dealt out.
+    used: tuple[int, int]
+    #: For each compute unit the SIMD that is next, and the units in the dispatchers' queues.
+    next_simds: list[int]
+    candidates: list[int]
+    saved_sectors: list[int]
+
+
+def save_model(gpu: TimedGpu, spaces: Sequence[AddressSpace]) -> SavedModel:
+    model, units = gpu.hardware.model, _units(gpu)
+    candidates = []
+    for die in gpu.hardware.dies:
+        address = die.first_candidate
+        while address:
+            unit = ComputeUnit.from_address(address)
+            candidates.append(unit.number)
+            address = unit.next_candidate
+    return SavedModel(
+        {
+            name: SavedCache(_shape(gpu, name), getattr(model, name).accesses, _lines(gpu, name))
+            for name in _CACHES
+        },
+        gpu.l2_is_stale,
+        [list(gpu.memory.placed(space).items()) for space in spaces],
+        (gpu.memory.used[True], gpu.memory.used[False]),
+        [unit.next_simd for unit in units],
+        candidates,
+        [channel.saved_sectors for channel in _channels(gpu)],
+    )
+
+
+def load_placement(gpu: TimedGpu, spaces: Sequence[AddressSpace], saved: SavedModel) -> None:
+    for space, placed in zip(spaces, saved.placed, strict=False):
+        gpu.memory.placed(space).clear()
+        gpu.memory.placed(space).update(placed)
+    gpu.memory.used[True], gpu.memory.used[False] = saved.used
+
+
+def load_model(gpu: TimedGpu, saved: SavedModel) -> None:
+    """Load the parts that have the same shape in this idle GPU, and leave the others."""
+    for name in _CACHES:
+        cache, memory = saved.caches.get(name), memoryview(gpu.hardware.caches[name]).cast("B")
+        if cache and cache.shape == _shape(gpu, name) and len(cache.content) == len(memory):
+            memory[:] = cache.content
+            getattr(gpu.hardware.model, name).accesses = cache.accesses
+    gpu.l2_is_stale = saved.l2_is_stale
+    if len(saved.saved_sectors) == gpu.config.memory.channels:
+        for channel, sectors in zip(_channels(gpu), saved.saved_sectors, strict=True):
+            channel.saved_sectors = sectors
+    if len(saved.next_simds) == gpu.config.cu.count:
+        _load_dispatchers(gpu, saved)
+
+
+def _load_dispatchers(gpu: TimedGpu, saved: SavedModel) -> None:
+    units = _units(gpu)
+    for unit, simd in zip(units, saved.next_simds, strict=True):
+        unit.next_simd, unit.is_candidate = simd % gpu.config.cu.simds, 0
+    for die in gpu.hardware.dies:
+        die.first_candidate = None
+    for number in reversed(saved.candidates):
+        unit = units[number % len(units)]
+        if not unit.is_candidate:
+            die = gpu.hardware.dies[unit.die]
+            if not die.first_candidate:
+                die.last_candidate = addressof(unit)
+            unit.is_candidate, unit.next_candidate = 1, die.first_candidate
+            die.first_candidate = addressof(unit)
+
+
+def _units(gpu: TimedGpu) -> list[ComputeUnit]:
+    return list((ComputeUnit * gpu.config.cu.count).from_address(gpu.hardware.model.compute_units))
+
+
+def _channels(gpu: TimedGpu) -> list[Channel]:
+    return list((Channel * gpu.config.memory.channels).from_address(gpu.hardware.model.channels))
+
+
+def _lines(gpu: TimedGpu, name: str) -> bytes:
+    """A cache's memory without the times at which its lines arrived, which are all past."""
+    ways = getattr(gpu.hardware.model, name).padded_ways
+    # A set has 32 bits for each tag, 32 for each rank, and then 64 for each line's state.
+    sets = np.frombuffer(gpu.hardware.caches[name], np.uint64).reshape(-1, 2, ways).copy()
+    sets[:, 1] &= (1 << 2 * SECTORS) - 1
+    return sets.tobytes()
+
+
+def _shape(gpu: TimedGpu, name: str) -> str:
+    array, config = getattr(gpu.hardware.model, name), gpu.config
+    return repr((_LAYOUT, array.sets, array.ways, array.line_bits, *_particulars(config, name)))
+
+
+def _particulars(config: GpuConfig, name: str) -> tuple[object, ...]:
+    l2, request = config.l2, config.l1.line_size
+    if name == "l2":
+        return request, l2.replacement, l2.banks, l2.interleave, l2.scattered
+    return (request, config.l3.replacement) if name == "l3" else ()
