@@ -34,6 +34,8 @@ NEVER = 1 << 60
 WORK_RANGE, SWITCH_RANGE = "m5_work", "m5_switch_cpu"
 
 CALL_RING_RECORDS = 1 << 16
+#: The bits of a command that hold its letter and its number, and not its argument's size.
+IOCTL_KEY = 0xFFFF
 
 #: In a `CallRecord`, an ioctl is this function plus the low 16 bits of its command.
 FIRST_IOCTL = 1 << 16

@@ -8,11 +8,10 @@ from typing import Any
 from wavetank.driver.calls import Call, look_up
 from wavetank.driver.files import KFD_DEVICE
 from wavetank.driver.layout import S
+from wavetank.driver.protocol import IOCTL_KEY
 from wavetank.driver.session import Session
 
 Handler = Callable[[Session, S, Call], None]
-
-_LETTER_AND_NUMBER = 0xFFFF
 
 
 class _Table:
@@ -33,7 +32,7 @@ class _Table:
         return {key: handler.__name__ for key, (_, handler) in self._entries.items()}
 
     def serve(self, session: Session, call: Call) -> None:
-        key = call.request.command & _LETTER_AND_NUMBER
+        key = call.request.command & IOCTL_KEY
         argument, handler = look_up(self._entries, key, errno.ENOTTY)
         handler(session, call.view(argument), call)
 
@@ -42,14 +41,13 @@ kfd_ioctl = _Table("K")
 drm_ioctl = _Table("d")
 
 
-def name_of(command: int) -> str:
-    """The name of an ioctl's function, or else its number."""
-    key = command & _LETTER_AND_NUMBER
-    return _names().get(key, f"ioctl_{key:#06x}")
+def name_of(command: int) -> str | None:
+    return ioctl_names().get(command & IOCTL_KEY)
 
 
 @functools.cache
-def _names() -> dict[int, str]:
+def ioctl_names() -> dict[int, str]:
+    """The name of each ioctl's function, by its key."""
     return kfd_ioctl.names() | drm_ioctl.names()
 
 

@@ -29,7 +29,7 @@ class _Timed:
     """The model's counters of some kernels, each as an array."""
 
     def __init__(self, kernels: Sequence[Work], gpu: GpuConfig) -> None:
-        content = b"".join(bytes(work.totals or b"") for work in kernels)
+        content = b"".join(work.totals for work in kernels)
         self._totals: Any = np.frombuffer(content, _TOTALS)
         self.cycles = np.array([work.cycles for work in kernels], float)
         self.unit_cycles = self.cycles * gpu.cu.count
@@ -80,7 +80,7 @@ COUNTERS = (
 def counters_of(kernels: Sequence[Work], gpu: GpuConfig) -> Values:
     """A row for each of `COUNTERS`, with NaN where a kernel has no such counter."""
     values = np.full((len(COUNTERS), len(kernels)), np.nan)
-    values[0] = [_waves(it.launch.grid, it.launch.group) if it.launch else 0 for it in kernels]
+    values[0] = [_waves(*it.shape[:2]) for it in kernels]
     values[1] = [work.instructions for work in kernels]
     if places := [place for place, work in enumerate(kernels) if work.totals]:
         timed = _Timed([kernels[place] for place in places], gpu)

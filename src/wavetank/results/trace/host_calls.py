@@ -2,14 +2,12 @@
 
 import functools
 import re
-import time
 from importlib.resources import files
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.driver.ioctls.table import name_of
-from wavetank.driver.protocol import FIRST_IOCTL, CallRecord, Phase
+from wavetank.driver.protocol import FIRST_IOCTL, IOCTL_KEY, CallRecord, Phase
 from wavetank.results.trace.records import RECORD, Batch, Objects, Rows, What
 
 _CALL_RECORD = np.dtype(CallRecord)
@@ -29,7 +27,8 @@ def _matching(pattern: str) -> NDArray[np.bool_]:
 
 
 class HostCalls:
-    def __init__(self) -> None:
+    def __init__(self, ioctl_names: dict[int, str]) -> None:
+        self._ioctl_names = ioctl_names
         #: For each process, the entries that have no exit yet.
         self._open: dict[int, Rows] = {}
         self._launches, self._copies = _matching("Launch(?!Host)"), _matching("_async_copy")
@@ -51,11 +50,11 @@ class HostCalls:
         copies = entries[self._is(self._copies, entries)]
         return self._batch(process, calls), raw[phases == Phase.DOORBELL], copies
 
-    def end(self, process: int, time_ns: int) -> Batch:
+    def end(self, process: int, time_ns: int, stamp: int) -> Batch:
         """An exit from each call that the process was in when it ended."""
         exits = self._open.pop(process, np.empty(0, _CALL_RECORD))[::-1].copy()
         exits["subject"], exits["value"] = exits["time"], np.iinfo(np.uint32).max
-        exits["time"], exits["stamp"], exits["phase"] = time_ns, time.monotonic_ns(), Phase.EXIT
+        exits["time"], exits["stamp"], exits["phase"] = time_ns, stamp, Phase.EXIT
         return self._batch(process, exits)
 
     def _is(self, functions: NDArray[np.bool_], calls: Rows) -> NDArray[np.bool_]:
@@ -75,7 +74,8 @@ class HostCalls:
         launches = self._is(self._launches, calls) & (calls["depth"] == 0)
         rows["number"] = np.where(is_exit, calls["value"].astype(np.uint32), launches)
         names = _functions().take(function, mode="clip")
-        names[is_ioctl] = [name_of(command) for command in function[is_ioctl].tolist()]
+        keys = (function[is_ioctl] & IOCTL_KEY).tolist()
+        names[is_ioctl] = [self._ioctl_names.get(key) or f"ioctl_{key:#06x}" for key in keys]
         batches = [Batch(rows, names, np.empty(len(rows), object))]
         for number, what in self._runtime_events.items():
             places = np.flatnonzero((function == number) & is_exit)

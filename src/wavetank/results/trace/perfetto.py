@@ -225,7 +225,7 @@ def _titles(pattern: str) -> Any:
 
 
 def _shape(work: Work) -> bytes:
-    return _extents(work.launch.grid, work.launch.group) if work.launch else b""
+    return _extents(*work.shape[:2])
 
 
 @functools.lru_cache(maxsize=4096)

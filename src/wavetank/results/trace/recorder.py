@@ -5,23 +5,21 @@ A record is held back for a moment, since others that belong before it may still
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
-from pathlib import Path
-from time import monotonic_ns
 from typing import Any
 
 import numpy as np
 
-from wavetank.device import events
 from wavetank.results.trace.gpu_work import GpuWork
 from wavetank.results.trace.host_calls import HostCalls
 from wavetank.results.trace.origins import CopyCalls
-from wavetank.results.trace.records import FIRST_FREE_LANE, Batch, Moment, Ordered, Record, What
+from wavetank.results.trace.records import Batch, Moment, Note, Ordered, Record, What
 
-#: In real nanoseconds: how long any record is held, and how long a kernel's start waits for its
-#: end. Writing begins at once when there are more records than the third.
-_DELAY, _KERNEL_DELAY, _MOST_HELD = 200_000_000, 2_000_000_000, 200_000
+#: In real nanoseconds: how long any record is held, how long a packet waits for its doorbell, and
+#: how long a kernel's start waits for its end.
+_DELAY, _PACKET_DELAY, _KERNEL_DELAY = 100_000_000, 500_000_000, 2_000_000_000
+#: With more records than this, writing begins at once.
+_MOST_HELD = 200_000
 _WORK_KINDS = (
     *(What.PACKET, What.KERNEL_PACKET),
     *(What.KERNEL_START, What.KERNEL_END, What.COPY_START, What.COPY_END),
@@ -29,90 +27,55 @@ _WORK_KINDS = (
 
 
 class Recorder:
-    def __init__(self, stream: events.EventStream, write: Callable[[Ordered], None]) -> None:
+    """Its methods from `add` to `advance` each take a note of `feed`."""
+
+    def __init__(self, write: Callable[[Ordered], None], ioctl_names: dict[int, str]) -> None:
         self._write = write
         self._entries: list[tuple[Any, ...]] = []
         self._batches: list[Batch] = []
-        self._gpu, self._host, self._copies = (
-            GpuWork(stream, self._entries.append),
-            HostCalls(),
-            CopyCalls(),
-        )
+        self._gpu, self._host = GpuWork(self._entries.append), HostCalls(ioctl_names)
+        self._copies = CopyCalls()
         self._process_names: dict[int, str] = {}
-        #: The lane and the time of each open range, and the lanes that are taken.
-        self._ranges: dict[int, tuple[int, int]] = {}
-        self._lanes: set[tuple[int, int, int]] = set()
-        self._written_ns, self._next_look = 0, monotonic_ns() + 2 * _DELAY
-        for kind in (events.RangeBegan, events.RangeEnded, events.Marked):
-            stream.subscribe(kind, self._annotated)
-        stream.subscribe(events.HostCalls, self._host_called)
-        stream.subscribe(events.HostCallsRead, self._host_calls_read)
-        stream.subscribe(events.MemoryChanged, self._memory_changed)
-        stream.subscribe(events.QueueFailed, self._queue_failed)
-        stream.subscribe(events.ProcessEnded, self._process_ended)
-        # A front end that has no host never says that its calls have been read.
-        for tick in (events.KernelEnded, events.KernelsRunning, events.CopyEnded):
-            stream.subscribe(tick, self._look)
+        self._written_ns = self._stamp = 0
+        self._starts: dict[int, int] = {}
+
+    def take(self, notes: list[Note]) -> None:
+        names = {note[0] for note in notes}
+        methods = {it: getattr(self, it, None) or getattr(self._gpu, it) for it in names}
+        for note in notes:
+            methods[note[0]](*note[1:])
 
     def close(self) -> None:
         self._flush(everything=True)
 
-    def _look(self, event: events.Event) -> None:
-        if not self._process_names and monotonic_ns() > self._next_look:
-            self._next_look = monotonic_ns() + _DELAY
-            self._flush()
+    def add(self, entry: tuple[Any, ...]) -> None:
+        self._entries.append(entry)
 
-    def _host_called(self, event: events.HostCalls) -> None:
-        if event.process not in self._process_names:
-            self._process_names[event.process] = _name_of(event.process)
-        if event.records:
-            batch, doorbells, copies = self._host.read(event.process, event.records)
-            self._batches.append(batch)
-            self._gpu.note_doorbells(event.process, doorbells)
-            self._copies.note(event.process, copies)
+    def process_began(self, process: int, name: str) -> None:
+        self._process_names[process] = name
 
-    def _host_calls_read(self, event: events.HostCallsRead) -> None:
-        self._gpu.now = max(self._gpu.now, event.time_ns)
+    def host_called(self, process: int, records: bytes) -> None:
+        batch, doorbells, copies = self._host.read(process, records)
+        self._batches.append(batch)
+        self._gpu.note_doorbells(process, doorbells)
+        self._copies.note(process, copies)
+
+    def process_ended(self, process: int, time: int, stamp: int) -> None:
+        self.add((*Record(What.PROCESS_ENDED, time, stamp, process), "", None))
+        self._batches.append(self._host.end(process, time, stamp + 1))
+
+    def advance(self, time: int, stamp: int, starts: dict[int, int]) -> None:
+        """It ends each message, with the start of each kernel that is running."""
+        self._gpu.now, self._stamp, self._starts = max(self._gpu.now, time), stamp, starts
         self._flush()
 
-    def _process_ended(self, event: events.ProcessEnded) -> None:
-        record = Record(What.PROCESS_ENDED, event.time_ns, monotonic_ns(), event.process)
-        self._entries.append((*record, "", None))
-        self._batches.append(self._host.end(event.process, event.time_ns))
-
-    def _annotated(self, event: events.Annotation) -> None:
-        what, lane, begin = What.MARK, 0, 0
-        owner = event.process, event.thread
-        if isinstance(event, events.RangeBegan):
-            what, lane = What.RANGE_BEGIN, 0 if event.nested else FIRST_FREE_LANE
-            while (*owner, lane) in self._lanes:
-                lane += 1
-            self._lanes.add((*owner, lane))
-            self._ranges[event.id] = lane, event.time_ns
-        elif isinstance(event, events.RangeEnded):
-            what, (lane, begin) = What.RANGE_END, self._ranges.pop(event.id, (0, event.time_ns))
-            self._lanes.discard((*owner, lane))
-        moment = event.time_ns, event.stamp_ns
-        record = Record(what, *moment, *owner, begin=begin, lane=lane, number=event.id)
-        self._entries.append((*record, event.name, None))
-
-    def _memory_changed(self, event: events.MemoryChanged) -> None:
-        head = What[event.action.name], event.time_ns, monotonic_ns(), event.process
-        agent = 0 if event.gpu is None else event.gpu + 1
-        record = Record(*head, agent=agent, address=event.address, size=event.size)
-        self._entries.append((*record, event.label, None))
-
-    def _queue_failed(self, event: events.QueueFailed) -> None:
-        queue, failure = event.queue, event.failure
-        head = What.FAULT, event.time_ns, monotonic_ns(), queue.process.id
-        record = Record(*head, agent=queue.gpu + 1, queue=queue.id, address=failure.address or 0)
-        self._entries.append((*record, failure.report, None))
-
     def _flush(self, *, everything: bool = False) -> None:
-        now = monotonic_ns()
-        crowded = sum(len(batch.rows) for batch in self._batches) > _MOST_HELD
-        oldest = now if everything or crowded else now - _DELAY
-        moments = self._gpu.settle(oldest, now if everything or crowded else now - _KERNEL_DELAY)
+        now = self._stamp
+        everything |= sum(len(batch.rows) for batch in self._batches) > _MOST_HELD
+        packet_stamp, kernel_stamp = (
+            now - it * (not everything) for it in (_PACKET_DELAY, _KERNEL_DELAY)
+        )
+        moments = self._gpu.settle(packet_stamp, kernel_stamp, self._starts)
         if self._entries:
             self._batches.append(Batch.of(self._entries))
             self._entries.clear()
@@ -122,9 +85,9 @@ class Recorder:
         times, stamps = held.rows["time"], held.rows["stamp"]
         order = np.lexsort((stamps, times))
         count = len(order)
-        if not (everything or crowded):
+        if not everything:
             limit = min([(self._gpu.now, now), *moments])
-            stays = _from(limit, times[order], stamps[order]) | (stamps[order] > oldest)
+            stays = _from(limit, times[order], stamps[order]) | (stamps[order] > now - _DELAY)
             count = int(stays.argmax()) if stays.any() else count
         self._batches = [held.take(order[count:])] if count < len(order) else []
         if count:
@@ -160,9 +123,3 @@ class Recorder:
 
 def _from(moment: Moment, times: Any, stamps: Any) -> Any:
     return (times > moment[0]) | (times == moment[0]) & (stamps >= moment[1])
-
-
-def _name_of(process: int) -> str:
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{process}/comm").read_text(errors="replace").rstrip("\n")
-    return "process"

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from wavetank.device.kernels import Kernel
-    from wavetank.engine.launch import Launch
-    from wavetank.results.totals import Totals
 
 Rows = NDArray[np.void]
 Objects = NDArray[np.object_]
 Indices = NDArray[np.intp]
 #: A time and a stamp.
 Moment = tuple[int, int]
+#: The agents that a copy goes from and to.
+Route = tuple[int, int]
+#: Of a launch: its grid; its work-group; its LDS and scratch; its three kinds of registers.
+Shape = tuple[tuple[int, ...], ...]
+#: See `feed`.
+Note = tuple[Any, ...]
 
 
 class What(IntEnum):
@@ -87,15 +88,15 @@ class Work:
     name: str
     call: int = 0
     thread: int = 0
-    kernel: Kernel | None = None
-    launch: Launch | None = None
-    #: Of a copy: the agents that it goes from and to, if they are known.
-    route: tuple[int, int] | None = None
+    #: Only a kernel has one.
+    shape: Shape = ()
+    route: Route | None = None
     #: The time of its start, if that was recorded before its end was known.
     announced_ns: int = 0
     instructions: int = 0
     cycles: int = 0
-    totals: Totals | None = None
+    #: The model's `Counters`, over all compute units.
+    totals: bytes = b""
     waves: Rows | None = None
 
 

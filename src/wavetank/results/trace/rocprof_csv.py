@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from wavetank.config import GpuConfig
-from wavetank.device.kernels import Kernel
 from wavetank.results.spreadsheet import as_text
 from wavetank.results.trace.counters import COUNTERS, counters_of
 from wavetank.results.trace.packing import Output
-from wavetank.results.trace.records import Ordered, Part, Rows, What, Work
+from wavetank.results.trace.records import Ordered, Part, Rows, Shape, What, Work
 
 _RESOURCES = "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count"
 _TIMES = "Start_Timestamp End_Timestamp"
@@ -31,7 +30,6 @@ _HEADINGS = {
     f"Correlation_Id {_TIMES}",
     **dict.fromkeys(("hip_api_trace", "hsa_api_trace", "marker_api_trace"), _CALLS),
 }
-_UNIFIED_REGISTERS = ("gfx90a", "gfx942")
 
 
 @dataclass(slots=True)
@@ -127,7 +125,9 @@ class CsvWriter:
         agent, queue, process, thread, call, start, end = _columns(
             rows, "agent", "queue", "process", "thread", "call", "begin", "time"
         )
-        named, shapes, facts = zip(*map(self._description, ends.work), strict=True)
+        named, shapes, facts = zip(
+            *map(self._described, ends.names, (it.shape for it in ends.work)), strict=True
+        )
         self._write(
             "kernel_trace",
             '"KERNEL_DISPATCH","Agent %d",%d,0,%d,%d,%s,%d,%d,%d,%s\n',
@@ -158,31 +158,13 @@ class CsvWriter:
                 pattern = f'"{counter.name}",{"%d" if counter.is_whole else "%f"}'
                 yield ["" if math.isnan(value) else pattern % value for value in values.tolist()]
 
-    def _description(self, work: Work) -> tuple[str, str, str]:
-        launch = work.launch
-        assert launch is not None
-        sizes = launch.lds_size, launch.scratch_size
-        return self._described(work.kernel, sizes, launch.group, launch.grid)
-
-    def _describe(
-        self, kernel: Kernel, sizes: tuple[int, int], group: tuple[int, ...], grid: tuple[int, ...]
-    ) -> tuple[str, str, str]:
+    def _describe(self, name: str, shape: Shape) -> tuple[str, str, str]:
         """The cells that a kernel's launches of one shape have in common."""
-        identity = self._kernel_ids.setdefault(kernel.name, len(self._kernel_ids) + 1)
-        named = f"{identity},{_cell(kernel.name)}"
-        resources = ",".join(map(str, (*sizes, *_registers(kernel, self._gpu.target))))
-        shape = ",".join(map(str, (resources, *group, *grid)))
-        return named, shape, f"{math.prod(grid)},{named},{math.prod(group)},{resources}"
-
-
-def _registers(kernel: Kernel, target: str) -> tuple[int, int, int]:
-    """The vector, accumulation and scalar registers that a wave is allocated."""
-    descriptor = kernel.descriptor
-    vector, scalar = descriptor.allocated_vgprs(target), descriptor.allocated_sgprs()
-    if target in _UNIFIED_REGISTERS:
-        plain = min(4 * (descriptor.accum_offset + 1), vector)
-        return plain, vector - plain, scalar
-    return vector, vector * (target == "gfx908"), scalar
+        grid, group, sizes, registers = shape
+        named = f"{self._kernel_ids.setdefault(name, len(self._kernel_ids) + 1)},{_cell(name)}"
+        resources = ",".join(map(str, (*sizes, *registers)))
+        extents = ",".join(map(str, (resources, *group, *grid)))
+        return named, extents, f"{math.prod(grid)},{named},{math.prod(group)},{resources}"
 
 
 def _columns(rows: Rows, *names: str) -> list[list[int]]:

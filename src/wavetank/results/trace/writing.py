@@ -1,36 +1,34 @@
-"""Writes a run's trace in each format that was asked for."""
+"""Starts the process that writes a trace, and keeps it fed.
 
+If wavetank is killed, that process still writes all that it has been sent.
+"""
+
+import contextlib
+import fcntl
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
 
 from wavetank.config import GpuConfig
 from wavetank.device.events import EventStream, WavesRan
-from wavetank.results.trace.ctf import CtfWriter
+from wavetank.driver.ioctls.table import ioctl_names
+from wavetank.errors import WavetankError
+from wavetank.results.trace.feed import Feed
 from wavetank.results.trace.options import TraceOptions
-from wavetank.results.trace.perfetto import PerfettoWriter
-from wavetank.results.trace.recorder import Recorder
-from wavetank.results.trace.records import Ordered
-from wavetank.results.trace.rocprof_csv import CsvWriter
-from wavetank.results.trace.timeline import TimelineWriter
 
-
-class _Writer(Protocol):
-    def write(self, batch: Ordered) -> None: ...
-
-    def close(self) -> None: ...
-
-
-_WRITERS: dict[str, Callable[[Path, GpuConfig], _Writer]] = {
-    "ctf": CtfWriter,
-    "perfetto": PerfettoWriter,
-    "csv": CsvWriter,
-}
+#: With so many messages unread, the run waits for the writer.
+_MOST_WAITING = 8
+_PIPE_SIZE = 1 << 20
 
 
 class Trace:
-    """`writing` surrounds each write, and explains its failure."""
+    """`writing` surrounds whatever may fail to write, and explains its failure."""
 
     def __init__(
         self,
@@ -41,20 +39,54 @@ class Trace:
         writing: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self._writing = writing
-        self._writers: list[_Writer] = [TimelineWriter(folder)]
-        self._writers += (_WRITERS[name](folder, gpu) for name in sorted(options.formats))
-        self._recorder = Recorder(events, self._write)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.writer"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            process_group=0,  # Out of reach of Ctrl-C.
+        )
+        self._messages: queue.Queue[bytes] = queue.Queue(_MOST_WAITING)
+        self._sender = threading.Thread(target=self._pass_on, daemon=True)
+        self._sender.start()
+        self._send((folder, gpu, options.formats, ioctl_names()))
+        self._feed = Feed(events, gpu, self._send)
         if options.waves:
             # They come with the kernel's timing, but are listed only for a subscriber.
             events.subscribe(WavesRan, lambda _: None)
 
     def close(self) -> None:
-        with ExitStack() as stack:
-            for writer in self._writers:
-                stack.callback(writer.close)
-            self._recorder.close()
+        if self._sender.is_alive():
+            self._feed.flush()
+            self._finish()
 
-    def _write(self, batch: Ordered) -> None:
-        with self._writing():
-            for writer in self._writers:
-                writer.write(batch)
+    def _send(self, message: object) -> None:
+        if self._process.poll() is not None:
+            self._finish()
+        self._messages.put(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def _pass_on(self) -> None:
+        """An empty message is the last. Those for a writer that has failed are dropped."""
+        pipe = self._process.stdin
+        assert pipe is not None
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        while message := self._messages.get():
+            with contextlib.suppress(BrokenPipeError):
+                pipe.write(message)
+                pipe.flush()
+        with contextlib.suppress(BrokenPipeError):
+            pipe.close()
+
+    def _finish(self) -> None:
+        """The writer prints the number of the error that has stopped it, if one has."""
+        self._messages.put(b"")
+        self._sender.join()
+        assert self._process.stdout is not None
+        with self._process.stdout as output:
+            error, status = output.read(), self._process.wait()
+        if error.isdigit():
+            with self._writing():
+                raise OSError(int(error), os.strerror(int(error)))
+        if status:
+            raise WavetankError(f"the process that writes the trace has ended with status {status}")
