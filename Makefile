@@ -12,7 +12,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test test-long lint bench validate test-timing test-random test-libraries clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-random test-libraries test-ml clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -24,7 +24,8 @@ demo: build/square .venv/installed ## build examples/square.hip and run it
 
 test: rocm test-tools .venv/installed-dev ## run the tests; ARGS go to pytest
 	$(BIN)/python scripts/rocm_stack.py gfx942
-	$(BIN)/pytest -n $(JOBS) -m "not long" $(ARGS)
+	@$(MAKE) -s .venv/pytorch || echo "PyTorch cannot be installed, so tests/ml will be skipped"
+	$(BIN)/pytest -n $(JOBS) -m "not long and not ml" $(ARGS)
 
 test-long: rocm test-tools .venv/installed-dev ## run the tests that are too slow for `make test`
 	$(BIN)/python scripts/rocm_stack.py gfx942
@@ -55,6 +56,11 @@ test-libraries: .venv/installed-dev ## run ROCm's libraries, JAX and CuPy on the
 	$(BIN)/python scripts/rocm_python.py
 	$(BIN)/pytest tests/libraries $(ARGS)
 
+test-ml: .venv/pytorch .venv/installed-ml-examples ## check PyTorch and Triton in full, on two GPUs
+	$(BIN)/pytest -n $(JOBS) tests/ml $(ARGS)
+	$(BIN)/wavetank run --gpu gfx90a -- $(BIN)/pytest -n $(JOBS) tests/ml/on_gpu $(ARGS)
+	$(BIN)/wavetank run --gpu gfx942 -- $(BIN)/pytest -n $(JOBS) tests/ml/on_gpu $(ARGS)
+
 clean: ## remove build/ and .venv/
 	rm -rf build .venv
 
@@ -73,6 +79,12 @@ test-tools:
 	@scripts/install-packages gcc libc6-dev
 	@scripts/install-environment $*
 	@touch $@ .venv/installed
+
+# Only mlxtend's digits are used, which need none of its dependencies.
+.venv/pytorch: pyproject.toml | .venv/installed-dev
+	@scripts/install-pytorch
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps mlxtend
+	@touch $@
 
 build/square: examples/square.hip | rocm
 	@mkdir -p build

@@ -12,6 +12,7 @@ import pytest
 from tests.support import binaries
 from tests.support.binaries import tool
 from tests.support.hip import REPOSITORY
+from wavetank.torch.versions import VERSIONS
 
 
 def test_pip_install_gives_a_working_command(tmp_path):
@@ -80,3 +81,16 @@ def test_without_sudo_the_command_for_root_is_given(install_packages):
     result, calls = install_packages("hipcc", user=1000, sudo=False)
     assert (result.returncode, calls) == (1, [])
     assert "As root, run: apt-get install hipcc" in result.stderr
+
+
+@pytest.mark.parametrize("has_mirror", [True, False])
+def test_pytorch_is_only_ever_asked_for_as_the_cpu_build(tmp_path, has_mirror):
+    pip, log = tmp_path / "pip", tmp_path / "log"
+    lacking = f'[ "$(wc -l < {log})" -gt 1 ]'
+    pip.write_text(f'#!/bin/sh\necho "$*" >> {log}\n{"" if has_mirror else lacking}\n')
+    pip.chmod(0o755)
+    tool(REPOSITORY / "scripts" / "install-pytorch", pip)
+    calls = log.read_text().splitlines()
+    assert all(f"torch=={VERSIONS['torch']}+cpu" in call for call in calls)
+    assert calls[-1].endswith(f"triton=={VERSIONS['triton']}")
+    assert any("download.pytorch.org" in call for call in calls) != has_mirror

@@ -48,21 +48,28 @@ def product(
         return out
     arguments: dict[str, Any] = {"a": a, "b": b, "c": addend, "out": out, "m": m, "n": n, "k": k}
     arguments |= {"alpha": Number(alpha, torch.float32), "beta": Number(beta, torch.float32)}
-    arguments |= {"a0": a.stride(0), "b0": b.stride(0)}
+    arguments |= {"a0": a.stride(0) * (batches > 1), "b0": b.stride(0) * (batches > 1)}
     arguments |= zip(("c0", "c1", "c2"), broadcast_strides(addend, out.shape), strict=True)
     # The contiguous direction is known to the compiler, which lays the waves along it.
-    strides = {}
-    for name, matrix in (("a", a), ("b", b)):
+    strides, aligned = {}, ["a", "b", "a0", "b0"]
+    for name, matrix, extents in (("a", a, "mk"), ("b", b, "kn")):
         unit = 1 if matrix.stride(1) == 1 and matrix.stride(2) != 1 else 2
-        for axis in (1, 2):
+        for axis, extent in enumerate(extents, 1):
             key = f"{name}{axis}"
             if axis == unit and matrix.stride(axis) == 1:
                 strides[key] = "1"
+                aligned.append(extent)
             else:
                 strides[key], arguments[key] = key, matrix.stride(axis)
+                aligned.append(key)
+    # Wide loads need every run of contiguous elements to start and end at a multiple of 16.
+    numbers = arguments | {"a": a.data_ptr(), "b": b.data_ptr()}
+    is_wide = not any(numbers[key] % 16 for key in aligned)
     height, width, depth = (16, 64, 32) if m <= 16 and n >= 256 else (64, 64, 16)
+    depth = 128 // a.itemsize if is_wide else depth
     body = _PRODUCT.format(height=height, width=width, depth=depth, **strides)
-    launch("matrix_product", body, (batches * -(-m // height) * -(-n // width),), arguments)
+    groups = (batches * -(-m // height) * -(-n // width),)
+    launch("matrix_product", body, groups, arguments, aligned=aligned if is_wide else ())
     return out
 
 

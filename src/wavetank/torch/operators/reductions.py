@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import inf, prod
+from math import gcd, inf, prod
 from typing import Any
 
 import torch
@@ -10,9 +10,13 @@ from torch import Tensor
 
 from wavetank.torch.kernels.rows import Sweep, for_each_row
 from wavetank.torch.kernels.types import Number, converted, extreme, spelled, working_type
-from wavetank.torch.operators.support import at_least_1d, axis_of, empty, implements
+from wavetank.torch.operators.support import along, at_least_1d, axis_of, empty, implements
 
 Dims = int | Sequence[int] | None
+
+#: One work-group folds a row, so a whole tensor of this many elements is first cut into rows.
+_FEWEST_SHARED = 1 << 16
+_MOST_PARTS = 256
 
 
 def axes_of(tensor: Tensor, dim: Dims) -> list[int]:
@@ -53,10 +57,21 @@ def folding(
 
 
 def _fold(
-    name: str, tensor: Tensor, dim: Dims, keepdim: bool, dtype: torch.dtype, *how: str
+    name: str,
+    tensor: Tensor,
+    dim: Dims,
+    keepdim: bool,
+    dtype: torch.dtype,
+    *how: str,
+    **given: Number,
 ) -> Tensor:
-    sweeps = [folding(dtype, *how)]
-    return reduced(name, tensor, axes_of(tensor, dim), keepdim, sweeps, {"y": dtype})[0]
+    """The fold of the folds of equal parts must be that of the whole, as for a mean or a norm."""
+    axes, sweeps = axes_of(tensor, dim), [folding(dtype, *how)]
+    if len(axes) == tensor.dim() and tensor.numel() >= _FEWEST_SHARED and tensor.is_contiguous():
+        parts = tensor.view(gcd(tensor.numel(), _MOST_PARTS), -1)
+        [folds] = reduced(name, parts, [1], False, sweeps, {"y": working_type(dtype)}, **given)
+        tensor = along(folds, 0, tensor.dim())
+    return reduced(name, tensor, axes, keepdim, sweeps, {"y": dtype}, **given)[0]
 
 
 def _accumulated(tensor: Tensor, dtype: torch.dtype | None) -> tuple[torch.dtype, str]:
@@ -201,19 +216,17 @@ def vector_norm(
     if order < 0 or order == inf:
         _require_elements("linalg.vector_norm", tensor, dim)
     dtype = dtype or tensor.dtype
+    if order == 0:
+        return sum_(tensor != 0, dim, keepdim, dtype.to_real())
     work = working_type(dtype)
     x = converted("x", work)
     how = {
-        0: ("add", "0", "x != 0"),
         1: ("add", "0", "tl.abs(x)"),
         2: ("add", "0", f"{x} * {x}", "math.sqrt(y)"),
         inf: ("maximum", "0", "tl.abs(x)"),
         -inf: ("minimum", 'float("inf")', "tl.abs(x)"),
     }.get(order, ("add", "0", f"math.pow(tl.abs({x}), order)", "math.pow(y, 1 / order)"))
-    axes, sweeps = axes_of(tensor, dim), [folding(dtype, *how)]
-    return reduced("norm", tensor, axes, keepdim, sweeps, {"y": dtype}, order=Number(order, work))[
-        0
-    ]
+    return _fold("norm", tensor, dim, keepdim, dtype, *how, order=Number(order, work))
 
 
 def _running(
