@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wavetank.gpu import Gpu, GpuFault, WorkItems
     from wavetank.marks import checkpoint, region
+    from wavetank.study.sweep.conducting import sweep
 
-__all__ = ["Gpu", "GpuFault", "WorkItems", "checkpoint", "region"]
-_MODULES = {"checkpoint": "marks", "region": "marks"}
+__all__ = ["Gpu", "GpuFault", "WorkItems", "checkpoint", "region", "sweep"]
+_MODULES = {"checkpoint": "marks", "region": "marks", "sweep": "study.sweep.conducting"}
 
 
 def __getattr__(name: str) -> object:

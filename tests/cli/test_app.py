@@ -20,6 +20,7 @@ def test_help_lists_the_commands():
     assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == [
         "run",
         "replay",
+        "sweep",
         "gem5",
         "report",
         "diff",

@@ -17,6 +17,7 @@ from wavetank.cli.inspect import inspect
 from wavetank.cli.replay import replay
 from wavetank.cli.report import report
 from wavetank.cli.run import run
+from wavetank.cli.sweep import sweep
 from wavetank.errors import UsageError, WavetankError
 
 USAGE_STATUS = 2
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(replay)
+app.command()(sweep)
 app.command(context_settings=CONTEXT_SETTINGS)(gem5)
 app.command()(report)
 app.command()(diff)

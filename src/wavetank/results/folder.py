@@ -86,7 +86,7 @@ class ResultsFolder:
     def __enter__(self) -> Self:
         with self._writing(), ExitStack() as held:
             self.path.mkdir(parents=True, exist_ok=True)
-            held.enter_context(_locked(self.path))
+            held.enter_context(locked(self.path))
             earlier_trace = self._earlier_trace()
             # First, so that the earlier run never vouches for this one's files.
             self._write_run(finished=False)
@@ -160,7 +160,7 @@ class ResultsFolder:
                 if self._stats and dispatch.timing:
                     self._stats.add(dispatch.origin.gpu, dispatch.timing)
             except OSError as error:
-                raise self._cannot_write(error) from None
+                raise cannot_write(self.path, error) from None
 
     def _statistics_requested(self, request: StatisticsRequested) -> None:
         if self._stats:
@@ -171,28 +171,33 @@ class ResultsFolder:
         self._replace(RUN, json.dumps(self._description | outcome, indent=2) + "\n")
 
     def _replace(self, name: str, text: str) -> None:
-        """A reader finds the old file or the new one, never a part."""
-        unfinished = self.path / f".{name}.unfinished"
-        try:
-            unfinished.write_text(text, encoding="utf-8")
-            unfinished.replace(self.path / name)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        replace_file(self.path / name, text)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise self._cannot_write(error) from None
+            raise cannot_write(self.path, error) from None
 
-    def _cannot_write(self, error: OSError) -> WavetankError:
-        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        return WavetankError(f"cannot write results to {self.path}: {reason}")
+
+def cannot_write(folder: Path, error: OSError) -> WavetankError:
+    reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+    return WavetankError(f"cannot write results to {folder}: {reason}")
+
+
+def replace_file(path: Path, text: str) -> None:
+    """A reader finds the old file or the new one, never a part."""
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    try:
+        unfinished.write_text(text, encoding="utf-8")
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """The lock is on the folder itself and dies with the process, so nothing is left behind."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:

@@ -47,6 +47,18 @@ class Selection:
             )
 
     @property
+    def options(self) -> list[str]:
+        """As the command line has them."""
+        values = {
+            "--skip-until-gpu-kernel": self.skip_until,
+            "--exit-after-gpu-kernel": self.exit_after,
+            "--kernel-regex": self.kernel_regex,
+            "--region": self.region,
+        }
+        given = [f"{option}={value}" for option, value in values.items() if value is not None]
+        return given + ["--sample"] * self.sample
+
+    @property
     def implies_timing(self) -> bool:
         conditions = self.skip_until, self.kernel_regex, self.region
         return self.sample or any(condition is not None for condition in conditions)

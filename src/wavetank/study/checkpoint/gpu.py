@@ -16,6 +16,12 @@ def parameters_of(gpu: GpuConfig) -> dict[str, Value]:
     return {key: parameter.value_in(gpu) for key, parameter in PARAMETERS.items()}
 
 
+def policy_files(parameters: Mapping[str, Value]) -> dict[str, str]:
+    """The parameters that name a file of the user's."""
+    kinds = ((key, str(value), PARAMETERS[key].kind) for key, value in parameters.items())
+    return {key: it for key, it, kind in kinds if isinstance(kind, Policy) and it not in kind.words}
+
+
 def gpu_for(
     checkpoint: Checkpoint, requested: str | os.PathLike[str] | None, settings: Mapping[str, object]
 ) -> GpuConfig:
@@ -34,13 +40,11 @@ def gpu_for(
     preset = str(name) if name in preset_names() else str(target)
     preset = preset if load_gpu(preset).target == target else str(target)
     kept = {key: recorded[key] for key in PARAMETERS if key in recorded and key not in settings}
-    for key, value in kept.items():
-        kind = PARAMETERS[key].kind
-        if isinstance(kind, Policy) and value not in kind.words:
-            raise UsageError(
-                f"the checkpoint was made with the file {value!r} as {key}, and no code is run on "
-                f"a checkpoint's word; choose with --set {key}=FILE.py or {key}={kind.words[0]}"
-            )
+    for key, path in policy_files(kept).items():
+        raise UsageError(
+            f"the checkpoint was made with the file {path!r} as {key}, and no code is run on a "
+            f"checkpoint's word; choose with --set {key}=..., or with --gpu"
+        )
     del kept["target"]
     return load_gpu(preset, kept | dict(settings))
 

@@ -1,0 +1,1 @@
+"""Replays of one checkpoint on many GPUs, spread over a Dask cluster."""
