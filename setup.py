@@ -79,5 +79,13 @@ setup(
             libraries=["dl"],
             py_limited_api=True,
         ),
+        Extension(
+            "wavetank.driver._pager",
+            sources=sorted(str(path) for path in Path("native/pager").glob("*.c")),
+            depends=sorted(str(path) for path in Path("native/pager").glob("*.h")),
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
+            libraries=["dl", "pthread"],
+            py_limited_api=True,
+        ),
     ],
 )

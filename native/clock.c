@@ -70,6 +70,7 @@ uint64_t simulated_time(clockid_t clock)
 
 static struct timespec read_clock(clockid_t clock)
 {
+    await_touched_pages();
     return timespec_of(advance_host_time(0, READING) + clocks[clock].offset);
 }
 

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define ADDRESS_BITS 47
@@ -143,6 +144,23 @@ int call_about_range(struct call *call, int device, uint64_t address, uint64_t s
     void *start = plain_mmap((void *)address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                              device, call->reply.value);
     return start == MAP_FAILED ? -1 : madvise(start, size, MADV_DONTDUMP);
+}
+
+/* Managed memory that the program touches comes back from the GPU. The driver finds that out from
+ * the page table, and the time that it took passes before the program can tell. */
+__attribute__((destructor)) void await_touched_pages(void)
+{
+    static atomic_long faults_seen;
+    if (!status || !status->watches_pages || !has_managed_memory)
+        return;
+    int before = errno;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    struct call call = {.request.kind = KIND_PAGES};
+    long faults = usage.ru_minflt + usage.ru_majflt;
+    if (atomic_exchange(&faults_seen, faults) != faults && call_in_session(&call) == 0)
+        advance_host_time(call.reply.value, 0);
+    errno = before;
 }
 
 /* Managed memory is private to the program, so a forked child gets a copy. */

@@ -29,27 +29,28 @@ static struct channel {
         return found;                                                                         \
     }
 
-static uint64_t compare_and_swap(const struct compare_and_swap *swap)
+static uint64_t compare_and_swap(const struct errand *swap)
 {
     if (swap->size == sizeof(uint64_t))
         SWAP(uint64_t)
     SWAP(uint32_t)
 }
 
-/* Does the GPU's atomic operations on this process's own memory. When the driver has gone, so has
- * the GPU, and the process would wait for it for ever. */
+/* When the driver has gone, so has the GPU, and the process would wait for it for ever. */
 static void *serve_driver(void *unused)
 {
-    struct compare_and_swap swap;
+    struct errand errand;
     ssize_t size;
-    while ((size = TEMP_FAILURE_RETRY(recv(atomics, &swap, sizeof swap, 0))) > 0) {
-        if (swap.size) {
-            swap.expected = compare_and_swap(&swap);
+    while ((size = TEMP_FAILURE_RETRY(recv(atomics, &errand, sizeof errand, 0))) > 0) {
+        if (errand.chore == CHORE_COMPARE_AND_SWAP) {
+            errand.expected = compare_and_swap(&errand);
+        } else if (errand.chore == CHORE_DROP_PAGES) {
+            madvise((void *)errand.address, errand.size, MADV_DONTNEED);
         } else {
             fflush(stdout); /* first, since a thread that reads stdin holds up the rest */
             fflush(NULL);
         }
-        send(atomics, &swap, sizeof swap, MSG_NOSIGNAL);
+        send(atomics, &errand, sizeof errand, MSG_NOSIGNAL);
     }
     if (size == 0 || errno == ECONNRESET)
         kill(getpid(), SIGKILL);

@@ -96,6 +96,7 @@ void disguise_device(int descriptor, struct stat *attributes);
 
 /* mappings.c */
 int call_about_range(struct call *call, int device, uint64_t address, uint64_t size);
+void await_touched_pages(void);
 
 /* faults.c */
 void claim_signal(int number); /* SIGILL or SIGSEGV */

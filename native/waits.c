@@ -201,6 +201,8 @@ static void waking_store(struct signal *signal, int64_t value)
     bool is_doorbell = signal && signal->kind == SIGNAL_KIND_DOORBELL;
     if (is_doorbell && signal->queue) /* a profiler's stand-in for a queue has none */
         stamp_packet(signal->queue, value);
+    if (is_doorbell)
+        await_touched_pages();
     runtime_store(signal, value);
     if (is_doorbell && is_timed())
         be_held(KIND_SUBMIT, NULL, 0);

@@ -26,6 +26,7 @@ def test_help_lists_the_commands():
         "diff",
         "inspect",
         "gpus",
+        "pager",
         "doctor",
     ]
 

@@ -20,14 +20,16 @@ def pass_all_cases(
     environment: Mapping[str, str] | None = None,
     options: Sequence[hip.Argument] = (),
     without: str = "",
+    program: Path | None = None,
 ) -> list[str]:
     """Require every case in a program's source to pass, and return the other lines it printed.
 
-    The cases share one process, since starting ROCm costs more than most of them do.
+    The cases share one process, since starting ROCm costs more than most of them do. `program` is
+    the source as built in some other way.
     """
     declared = re.findall(r"^CASE\((\w+)\)", (PROGRAMS / f"{name}.hip").read_text(), re.MULTILINE)
     declared = [case for case in declared if case != without]
-    program = compile_program(name)
+    program = program or compile_program(name)
     result = hip.run(program, *declared, gpu=gpu, options=options, environment=environment)
     lines = result.stdout.splitlines()
     verdicts = [line for line in lines if line.startswith(("PASSED ", "FAILED "))]

@@ -88,7 +88,7 @@ def test_hits_and_misses_add_up_to_accesses(baseline, cache):
 
 def test_stall_causes_add_up_to_the_waves_cycles(baseline):
     counters = baseline[1]
-    assert all(counters[state] > 0 for state in WAVE_STATES)
+    assert all(counters[state] > 0 for state in WAVE_STATES if "page_fault" not in state)
     assert sum(counters[state] for state in WAVE_STATES) == counters["wave_cycles"]
     assert (counters["groups"], counters["waves"]) == (40, 80)
 
@@ -105,6 +105,7 @@ ELSEWHERE = (
     "command.",
     "dma.",
     "link.",
+    "paging.",
     "memory.capacity",
     "memory.integrated",
 )

@@ -52,15 +52,20 @@ class _Program:
 
 
 def choose_gpu(
-    program: Path, requested: str | None, settings: Mapping[str, object] | None = None
+    program: Path,
+    requested: str | None,
+    settings: Mapping[str, object] | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> GpuConfig:
     """The GPU that was asked for, or else the one that suits the program's device code best.
 
-    Raises `WavetankError` if the program, or the ROCm that it links, cannot run on that GPU.
+    `variables` are those that the program gets beside ours. Raises `WavetankError` if the program,
+    or the ROCm that it links, cannot run on that GPU.
     """
     gpu = None if requested is None else load_gpu(requested, settings)
     examined = _examine(program)
-    xnack = os.environ.get("HSA_XNACK") == "1"
+    wants_xnack = {**os.environ, **(variables or {})}.get("HSA_XNACK") == "1"
+    xnack = wants_xnack and (gpu is None or gpu.paging.xnack)
     processor = _overridden_target() or (gpu.target if gpu else None)
     candidates = [processor] if processor else list(_PREFERENCE)
     possible = [it for it in candidates if examined.can_run(it, xnack)]

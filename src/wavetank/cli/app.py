@@ -14,6 +14,7 @@ from wavetank.cli.doctor import doctor
 from wavetank.cli.gem5.command import CONTEXT_SETTINGS, gem5
 from wavetank.cli.gpus import gpus
 from wavetank.cli.inspect import inspect
+from wavetank.cli.pager import pager
 from wavetank.cli.replay import replay
 from wavetank.cli.report import report
 from wavetank.cli.run import run
@@ -41,6 +42,7 @@ app.command()(report)
 app.command()(diff)
 app.command()(inspect)
 app.command()(gpus)
+app.command()(pager)
 app.command()(doctor)
 
 

@@ -9,7 +9,7 @@ import typer
 from wavetank.cli import options
 from wavetank.cli.options import DEFAULT_RESULTS
 from wavetank.cli.trace_options import TraceFormats, TraceWaves
-from wavetank.driver.simulation import HostClock, Mode, Simulation
+from wavetank.driver.simulation import HostClock, Managed, Mode, Simulation
 
 MOST_GPUS = 64
 
@@ -75,6 +75,13 @@ def run(
         Path | None,
         typer.Option(metavar="DIR", help="Take the GPU's work before this checkpoint from it."),
     ] = None,
+    managed: Annotated[
+        Managed | None,
+        typer.Option(
+            help="Keep managed memory on the host, migrate it on page faults (HSA_XNACK=1), or "
+            "have the pager serve it in one of three ways. [default: as HSA_XNACK says]"
+        ),
+    ] = None,
     no_cpu_fallback: Annotated[
         bool,
         typer.Option(
@@ -122,13 +129,18 @@ def run(
         restoring = Checkpoint(restore_dir)
         config = gpu_to_restore(restoring, path, gpu, changes)
     else:
-        config = choose_gpu(path, gpu, changes)
+        config = choose_gpu(path, gpu, changes, managed.variables if managed else None)
     plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
-    check_gpu(config, mode)
+    check_gpu(config, mode, managed)
     if directory is None and (mode is Mode.TIMING or trace or not plan.is_plain):
         directory = DEFAULT_RESULTS
     simulation = Simulation(
-        mode, host_clock, threads, traces_calls=bool(trace), cpu_fallback=not no_cpu_fallback
+        mode,
+        host_clock,
+        threads,
+        traces_calls=bool(trace),
+        cpu_fallback=not no_cpu_fallback,
+        managed=managed,
     )
     results = None
     if directory is not None:

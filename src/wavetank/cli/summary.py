@@ -7,7 +7,8 @@ from pathlib import Path
 from wavetank.cli.table import format_table, shortened
 from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Status
-from wavetank.device.events import EventStream, KernelEnded, Unrepeatable
+from wavetank.device.events import EventStream, KernelEnded, PagesMoved, Unrepeatable
+from wavetank.results.paging import PagingTotals
 from wavetank.results.report.units import duration
 from wavetank.results.totals import Totals
 from wavetank.timing.counters import WAVE_STATES, KernelTiming
@@ -53,6 +54,8 @@ class Summary:
         #: Estimates from the same samples err the same way, so their errors add up.
         self._error_ns = 0.0
         self._remarks: set[str] = set()
+        self._paging = PagingTotals()
+        events.subscribe(PagesMoved, self._paging.add)
         events.subscribe(KernelEnded, self._kernel_ended)
         events.subscribe(Unrepeatable, lambda _: self._remarks.add(_UNREPEATABLE))
 
@@ -77,6 +80,8 @@ class Summary:
             )
         if self._functional:
             lines.append(f"Run functionally, and left out: {self._functional:,}.")
+        if self._paging:
+            lines.append(self._paging.sentence())
         return "\n  ".join([*lines, *sorted(self._remarks)])
 
     def _kernel_ended(self, event: KernelEnded) -> None:

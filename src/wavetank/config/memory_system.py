@@ -126,3 +126,15 @@ class DmaEngines:
 class HostLink:
     bandwidth: int = parameter(BANDWIDTH, "to the host or another GPU, in each direction")
     latency_ns: int = parameter(NANOSECONDS, "that an access over it adds")
+    request_size: int = parameter(Size(0, KiB, step=1), "sent the other way to ask for a read")
+    read_size: int = parameter(Size(32, 4 * KiB, step=1), "that one such request asks for")
+
+
+@dataclass(frozen=True)
+class Paging:
+    xnack: bool = parameter(Switch(), "a kernel can take a page fault, and then go on")
+    block_size: int = parameter(
+        Size(4 * KiB, GiB, power_of_two=True), "managed memory that one fault moves"
+    )
+    fault_ns: int = parameter(NANOSECONDS, "that the driver takes over a fault or a prefetch")
+    page_ns: int = parameter(NANOSECONDS, "that it takes to move 4 KiB, beside the link's time")

@@ -27,6 +27,7 @@ from wavetank.config.memory_system import (
     InstructionCache,
     Memory,
     MemorySideCache,
+    Paging,
     ScalarCache,
     SecondLevelCache,
     Translation,
@@ -79,6 +80,7 @@ class GpuConfig:
     memory: Memory
     dma: DmaEngines
     link: HostLink
+    paging: Paging
     pci: Pci
 
     @property

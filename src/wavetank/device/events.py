@@ -173,6 +173,31 @@ class MemoryChanged(Event):
     time_ns: int
 
 
+class PagingCause(StrEnum):
+    GPU_FAULT = "gpu_fault"
+    HOST_FAULT = "host_fault"
+    PREFETCH = "prefetch"
+    EVICTION = "eviction"
+
+
+@dataclass(slots=True)
+class PagesMoved(Event):
+    """In timing mode, the driver has taken on a migration, which may start and end later.
+
+    A place is a GPU's index, or None for the host. After a fault that only maps pages where they
+    are, the two are the same.
+    """
+
+    process: int
+    cause: PagingCause
+    address: int
+    size: int
+    source: int | None
+    destination: int | None
+    start_ns: int
+    end_ns: int
+
+
 @dataclass(slots=True)
 class CodeLoaded(Event):
     """A process is about to load a code object that has a line table, which no GPU gets to see."""

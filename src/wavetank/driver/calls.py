@@ -46,6 +46,8 @@ class Call:
         #: Descriptors for the reply, which closes them.
         self.descriptors: list[int] = []
         self.deferred = False
+        #: The simulated time until which the call lasts, if it takes any.
+        self.done_ns = 0
 
     def view(self, structure: type[S], offset: int = 0) -> S:
         """Part of the payload as a structure."""

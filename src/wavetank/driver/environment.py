@@ -4,10 +4,12 @@ import os
 from pathlib import Path
 
 from wavetank.driver.protocol import SOCKET_VARIABLE
+from wavetank.driver.simulation import Managed
 from wavetank.errors import WavetankError
 
 SHIM = Path(__file__).with_name("_shim.abi3.so")
 TRACER = SHIM.with_name("_tracer.abi3.so")
+PAGER = SHIM.with_name("_pager.abi3.so")
 
 _SETTINGS = {
     # ROCr 6 and later load tools only on request.
@@ -17,11 +19,17 @@ _SETTINGS = {
 }
 
 
-def program_environment(socket_name: str, *, traced: bool = False) -> dict[str, str]:
+def program_environment(
+    socket_name: str, *, traced: bool = False, managed: Managed | None = None
+) -> dict[str, str]:
     environment = _inherited() | _SETTINGS | {SOCKET_VARIABLE: socket_name}
     shim = _path_of(SHIM)
     if traced:
         _append(environment, "LD_PRELOAD", _path_of(TRACER), ":")
+    if managed:
+        environment |= managed.variables
+        if managed.needs_pager:
+            _append(environment, "LD_PRELOAD", _path_of(PAGER), ":")
     _append(environment, "LD_PRELOAD", shim, ":")
     _append(environment, "HSA_TOOLS_LIB", shim, " ")
     # AddressSanitizer refuses to start behind a preloaded library, unless told that all is well.
@@ -43,11 +51,16 @@ def _append(environment: dict[str, str], name: str, item: str, separator: str) -
         environment[name] = before + separator + item
 
 
-def _path_of(library: Path) -> str:
+def can_be_preloaded(library: Path) -> bool:
+    """Whether the loader's lists, which have no quoting, can hold the library's path."""
     if not library.is_file():
         advice = "install wavetank again, with a C compiler at hand"
         raise WavetankError(f"{library} is missing: {advice}")
-    if any(character in str(library) for character in ' :$"\\'):
-        # The loader's lists have no quoting. The descriptor stays open for the whole run.
-        return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
-    return str(library)
+    return not any(character in str(library) for character in ' :$"\\')
+
+
+def _path_of(library: Path) -> str:
+    if can_be_preloaded(library):
+        return str(library)
+    # The descriptor stays open for the whole run.
+    return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"

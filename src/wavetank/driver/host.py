@@ -11,7 +11,7 @@ import weakref
 
 from wavetank.driver.calls import require
 from wavetank.driver.layout import S
-from wavetank.driver.protocol import CompareAndSwap
+from wavetank.driver.protocol import Chore, Errand
 from wavetank.engine.address_space import RemoteMemory
 
 #: The end of user addresses on x86-64.
@@ -39,8 +39,13 @@ class HostMemory:
     def flush_output(self) -> None:
         """A thread of the program may hold a stream's lock for ever, so the wait has a limit."""
         with self._lock, contextlib.suppress(OSError):
-            self._atomics.send(CompareAndSwap())
+            self._atomics.send(Errand(Chore.FLUSH))
             select.select([self._atomics], [], [], _FLUSH_SECONDS)
+
+    def drop_pages(self, address: int, size: int) -> None:
+        """Only for ranges of the shared file, whose bytes outlive their entries."""
+        with contextlib.suppress(OSError):
+            self._have_done(Errand(Chore.DROP_PAGES, address, size))
 
     @property
     def is_gone(self) -> bool:
@@ -73,10 +78,13 @@ class HostMemory:
         return self.backing(address).read_into(buffer) if address < ADDRESS_LIMIT else 0
 
     def _compare_and_swap(self, address: int, size: int, expected: int, desired: int) -> int:
-        swap = CompareAndSwap(address, size, expected, desired)
-        with self._lock:
-            self._atomics.send(swap)
-            if not self._atomics.recv_into(swap):
-                raise BrokenPipeError("the program has gone")
-        found: int = swap.expected
+        errand = Errand(Chore.COMPARE_AND_SWAP, address, size, expected, desired)
+        self._have_done(errand)
+        found: int = errand.expected
         return found
+
+    def _have_done(self, errand: Errand) -> None:
+        with self._lock:
+            self._atomics.send(errand)
+            if not self._atomics.recv_into(errand):
+                raise BrokenPipeError("the program has gone")

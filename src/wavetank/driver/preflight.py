@@ -3,7 +3,7 @@
 import signal
 
 from wavetank.config import GpuConfig
-from wavetank.driver.simulation import Mode
+from wavetank.driver.simulation import Managed, Mode
 from wavetank.errors import UsageError
 
 #: ROCr sizes its copy kernels by the SIMDs over this, and divides by that size.
@@ -12,7 +12,12 @@ _FEWEST_SIMDS = 4
 _LARGEST_MEMORY = 1 << 40
 
 
-def check_gpu(gpu: GpuConfig, mode: Mode) -> None:
+def check_gpu(gpu: GpuConfig, mode: Mode, managed: Managed | None = None) -> None:
+    if managed is Managed.XNACK and not gpu.paging.xnack:
+        raise UsageError(
+            f"{gpu.name} has no XNACK: choose a GPU that has, such as mi210, "
+            "or give it to this one with --set paging.xnack=true"
+        )
     if (simds := gpu.cu.count * gpu.cu.simds) < _FEWEST_SIMDS:
         raise UsageError(
             f"cu.count times cu.simds is {simds}, and ROCm needs at least {_FEWEST_SIMDS} SIMDs"

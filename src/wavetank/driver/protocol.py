@@ -51,7 +51,7 @@ class Kind(IntEnum):
     OPEN = 1
     #: Makes a session, which lasts as long as this connection. Brings `/proc/self/mem`. The reply
     #: has the session as its value, and three descriptors: a page with the `Status`, an eventfd
-    #: that wakes the driver, and a socket on which `CompareAndSwap` arrives.
+    #: that wakes the driver, and a socket on which an `Errand` arrives.
     ATTACH = 2
     #: Payload: the argument of ioctl `command` on `device`, which comes back as the reply's. The
     #: range is the last memory that the runtime reserved on this thread; if the reply has a
@@ -87,6 +87,20 @@ class Kind(IntEnum):
     GUARD = 15
     #: The program has faulted at the address. The reply's payload is the `Extent` to give back.
     FAULT = 16
+    #: For paging: the process has taken page faults while `Status.watches_pages` is set. The
+    #: reply's value is the simulated time at which the managed memory that it touched is back.
+    PAGES = 17
+
+
+class Chore(IntEnum):
+    """What an `Errand` asks for."""
+
+    #: An atomic operation on the program's own memory. It comes back with what was there.
+    COMPARE_AND_SWAP = 0
+    #: Flush the C library's streams, since the process is about to be ended.
+    FLUSH = 1
+    #: Take a range of the shared file out of the page table, which then shows the next touch.
+    DROP_PAGES = 2
 
 
 class M5op(IntEnum):
@@ -169,6 +183,8 @@ class Status(Structure):
         # Whether to send `ROCTX` and `CODE`.
         ("wants_annotations", c_uint32),
         ("wants_code", c_uint32),
+        # Whether to send `PAGES`.
+        ("watches_pages", c_uint64),
         # The traced calls of all processes so far.
         ("calls", c_uint64),
         # Whether to send `GUARD` and `FAULT`.
@@ -232,13 +248,11 @@ class AlarmSetting(Structure):
     _fields_ = (("key", c_uint64), ("deadline_ns", c_uint64))
 
 
-class CompareAndSwap(Structure):
-    """An atomic operation on the program's own memory. It comes back with what was there.
-
-    One of no size asks the process to flush its streams, since it is about to be ended.
-    """
+class Errand(Structure):
+    """What the driver has a thread of the shim do. It comes back when it is done."""
 
     _fields_ = (
+        ("chore", c_uint64),
         ("address", c_uint64),
         ("size", c_uint64),
         ("expected", c_uint64),

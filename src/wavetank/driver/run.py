@@ -36,7 +36,9 @@ def run_program(
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
-        environment = program_environment(name, traced=simulation.traces_calls)
+        environment = program_environment(
+            name, traced=simulation.traces_calls, managed=simulation.managed
+        )
         environment[MODE_VARIABLE] = simulation.mode
         if not simulation.cpu_fallback:
             environment[NO_FALLBACK_VARIABLE] = "1"

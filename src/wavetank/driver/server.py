@@ -100,6 +100,8 @@ class Server:
         match request.kind:
             case Kind.IOCTL:
                 self._observer.ioctl(self._session(call), call)
+                if call.done_ns:
+                    self._pacer.serve(self._session(call), call)
             case Kind.OPEN:
                 path, lookup = os.fsdecode(bytes(call.payload)), Lookup(request.command)
                 descriptor, call.reply.value = self._files.open(path, lookup)

@@ -15,9 +15,13 @@ class Session:
         self.pid = pid
         self.host = host
         self.tables = PageTables(host, len(system.nodes))
+        if system.paging:
+            self.tables.residency = system.paging.add_process(pid, host, self.tables.spaces)
         self.allocations = Allocations(self.tables, system.custodian)
         self.gem_objects = [GemObjects(self.tables, node.index) for node in system.nodes]
-        self.ranges = SharedRanges(system.file, host, self.tables, system.gpu_indices)
+        self.ranges = SharedRanges(
+            system.file, host, self.tables, system.gpu_indices, system.machine.clock
+        )
         self.events = Events()
         self.queues = Queues(system, pid, host, self.tables, self.events)
 
@@ -30,4 +34,6 @@ class Session:
         for objects in self.gem_objects:
             objects.close()
         self.ranges.forget(0, ADDRESS_LIMIT)
+        if self.system.paging and self.tables.residency:
+            self.system.paging.remove_process(self.tables.residency)
         self.system.dma_buffers.collect()

@@ -25,6 +25,27 @@ class HostClock(StrEnum):
     REAL = "real"
 
 
+class Managed(StrEnum):
+    """How managed memory is served. The last three are the pager's policies."""
+
+    HOST = "host"
+    XNACK = "xnack"
+    MIRROR = "mirror"
+    DEVICE = "device"
+    ADVISE = "advise"
+
+    @property
+    def needs_pager(self) -> bool:
+        return self not in (Managed.HOST, Managed.XNACK)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What the program finds in its environment."""
+        if self.needs_pager:
+            return {"UTPX_MODE": self.name}
+        return {"HSA_XNACK": str(int(self is Managed.XNACK))}
+
+
 class Simulation(NamedTuple):
     mode: Mode = Mode.FUNCTIONAL
     #: What the program's own clocks show in timing mode.
@@ -39,3 +60,5 @@ class Simulation(NamedTuple):
     custodian: Callable[[], Custodian] | None = None
     #: A PyTorch operator that has no kernel may run on the CPU.
     cpu_fallback: bool = True
+    #: None leaves managed memory to the program's own environment.
+    managed: Managed | None = None

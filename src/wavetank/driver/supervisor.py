@@ -41,6 +41,10 @@ def supervise(
         stack.enter_context(closing(pacer))
         system = stack.enter_context(closing(System(gpus, machine, loop)))
         system.custodian = simulation.custodian() if simulation.custodian else None
+        if simulation.mode is Mode.TIMING and not gpus[0].memory.integrated:
+            from wavetank.driver.timed.paging import Paging
+
+            system.paging = Paging(gpus[0], system.device_heaps, machine.events, pacer.status)
         server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)

@@ -1,7 +1,7 @@
 """Shared virtual memory: ranges that the program allocated itself and has shown to the GPUs.
 
 Registered and pinned memory stays where it is. Managed memory moves onto the shared file before
-its first use. Locations and advice are kept for queries, and move no bytes.
+its first use. Advice and prefetches move no bytes: they matter to queries and to timing mode.
 """
 
 import ctypes
@@ -14,6 +14,7 @@ from functools import reduce
 from operator import and_, attrgetter, or_
 from typing import NamedTuple
 
+from wavetank.device.clock import Clock
 from wavetank.driver import kfd_abi as kfd
 from wavetank.driver import linux
 from wavetank.driver.calls import look_up, require
@@ -24,6 +25,7 @@ from wavetank.driver.page_tables import PageTables
 from wavetank.driver.protocol import Extent
 from wavetank.engine import address_space
 from wavetank.engine.address_space import LocalMemory
+from wavetank.engine.pages import Pages
 
 _ACCESS_TYPES = (SvmType.ACCESS, SvmType.ACCESS_IN_PLACE, SvmType.NO_ACCESS)
 _LOCATION_TYPES = (SvmType.PREFERRED_LOC, SvmType.PREFETCH_LOC)
@@ -38,8 +40,9 @@ class _Entry(NamedTuple):
     """How a GPU has a range mapped."""
 
     writable: bool
-    #: The GPU to which it was last prefetched, where timing mode takes it to be.
+    #: The GPU to which it was last prefetched, where a replay takes it to be.
     home: int | None
+    pages: Pages | None
 
 
 @dataclass
@@ -64,12 +67,18 @@ class SharedRanges:
     """One process's ranges, in order of address."""
 
     def __init__(
-        self, file: SharedFile, host: HostMemory, tables: PageTables, gpu_indices: Mapping[int, int]
+        self,
+        file: SharedFile,
+        host: HostMemory,
+        tables: PageTables,
+        gpu_indices: Mapping[int, int],
+        clock: Clock,
     ) -> None:
         self._file = file
         self._host = host
         self._tables = tables
         self._gpu_indices = gpu_indices
+        self._clock = clock
         self._ranges: list[_Range] = []
 
     def adopt(self, address: int, size: int) -> int:
@@ -81,18 +90,25 @@ class SharedRanges:
         return block.offset
 
     def forget(self, address: int, size: int) -> None:
+        if residency := self._tables.residency:
+            residency.forget(range(address, address + size), self._clock.host_now())
         first, last = self._isolate(address, address + size)
         for part in self._ranges[first:last]:
             self._remap(part, {})
         del self._ranges[first:last]
 
-    def set_attributes(self, address: int, size: int, wanted: Sequence[kfd.SvmAttribute]) -> None:
+    def set_attributes(self, address: int, size: int, wanted: Sequence[kfd.SvmAttribute]) -> int:
+        """Return the simulated time at which a prefetch is done, or 0."""
         self._check(address, size, wanted)
+        done_ns = 0
         for part in self._cover(address, address + size):
             for attribute in wanted:
                 self._apply(part, attribute)
             if not part.in_allocation:
                 self._remap(part, self._mappings_for(part))
+                if any(attribute.type == SvmType.PREFETCH_LOC for attribute in wanted):
+                    done_ns = self._prefetch(part)
+        return done_ns
 
     def get_attributes(self, address: int, size: int, asked: Sequence[kfd.SvmAttribute]) -> None:
         """Fill in what holds for the whole range. As in KFD, its own allocations have no answer."""
@@ -129,7 +145,9 @@ class SharedRanges:
 
     def _check(self, address: int, size: int, attributes: Sequence[kfd.SvmAttribute]) -> None:
         require(size and not (address | size) % linux.PAGE_SIZE)
-        require(self._host.has(address, size), errno.EFAULT)
+        # To look at managed memory would be to touch it.
+        ends = (address, address + size - 1)
+        require(all(self._is_managed(it) or self._host.has(it, 1) for it in ends), errno.EFAULT)
         require(not self._is_device_memory(address), errno.EFAULT)
         for attribute in attributes:
             require(attribute.type <= max(SvmType))
@@ -151,9 +169,30 @@ class SharedRanges:
 
     def _mappings_for(self, part: _Range) -> dict[int, _Entry]:
         writable = not part.flags & kfd.SVM_FLAG_GPU_RO
-        entry = _Entry(writable, self._gpu_indices.get(part.values[SvmType.PREFETCH_LOC]))
-        gpus = self._gpu_indices.values()
-        return {gpu: entry for gpu in gpus if self._access(part, gpu) != SvmType.NO_ACCESS}
+        home = self._gpu_indices.get(part.values[SvmType.PREFETCH_LOC])
+        return {
+            gpu: _Entry(writable, home, self._pages(part, gpu))
+            for gpu in self._gpu_indices.values()
+            if self._access(part, gpu) != SvmType.NO_ACCESS
+        }
+
+    def _pages(self, part: _Range, gpu: int) -> Pages | None:
+        """A fault takes pages to their preferred location, or else to the GPU that wants them."""
+        preferred = part.values[SvmType.PREFERRED_LOC]
+        has_preference = preferred != kfd.SVM_LOCATION_UNDEFINED
+        return self._tables.pages(
+            gpu,
+            self._gpu_indices.get(preferred) if has_preference else gpu,
+            is_managed=part.block is not None,
+            in_place=self._access(part, gpu) == SvmType.ACCESS_IN_PLACE,
+        )
+
+    def _prefetch(self, part: _Range) -> int:
+        if (residency := self._tables.residency) is None:
+            return 0
+        destination = self._gpu_indices.get(part.values[SvmType.PREFETCH_LOC])
+        addresses, now = range(part.start, part.end), self._clock.host_now()
+        return residency.prefetch(addresses, destination, now, is_managed=part.block is not None)
 
     def _remap(self, part: _Range, mapped: Mapping[int, _Entry]) -> None:
         size = part.end - part.start
@@ -168,6 +207,7 @@ class SharedRanges:
                 else self._host.backing(part.start),
                 writable=entry.writable,
                 home=entry.home,
+                pages=entry.pages,
                 label="managed memory" if part.block else "registered host memory",
             )
         part.mapped = mapped
@@ -203,6 +243,10 @@ class SharedRanges:
     def _new_range(self, start: int, end: int) -> _Range:
         local = any(isinstance(found.backing, LocalMemory) for found in self._mappings_at(start))
         return _Range(start, end, in_allocation=local)
+
+    def _is_managed(self, address: int) -> bool:
+        first, last = self._bounds(address, address + 1)
+        return any(part.block for part in self._ranges[first:last])
 
     def _is_device_memory(self, address: int) -> bool:
         """Managed memory may have its home on a GPU too, but it lies in a range."""

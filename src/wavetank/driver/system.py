@@ -1,6 +1,9 @@
 """What all the processes of a run share."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from wavetank.config import GpuConfig
 from wavetank.device.machine import Machine
@@ -12,6 +15,9 @@ from wavetank.driver.memory import Heap, SharedFile
 from wavetank.driver.sharing import DmaBuffers, IpcHandles
 from wavetank.driver.topology import Node
 
+if TYPE_CHECKING:
+    from wavetank.driver.timed.paging import Paging
+
 
 class System:
     def __init__(self, configs: Sequence[GpuConfig], machine: Machine, loop: Loop) -> None:
@@ -19,6 +25,8 @@ class System:
         self.loop = loop
         #: See `Simulation`.
         self.custodian: Custodian | None = None
+        #: In timing mode, unless the GPUs share the host's memory.
+        self.paging: Paging | None = None
         self.nodes = [Node(index, config) for index, config in enumerate(configs)]
         self.gpu_indices = {node.gpu_id: node.index for node in self.nodes}
         self.file = SharedFile()

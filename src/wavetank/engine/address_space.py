@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from wavetank.engine.backing import Backing, LocalMemory, RemoteMemory
+from wavetank.engine.pages import Pages
 from wavetank.engine.state import LOCAL, Region, SpaceState
 
 __all__ = ["AddressSpace", "BadAddress", "LocalMemory", "Mapping", "RemoteMemory"]
@@ -42,6 +43,11 @@ class Mapping:
     uncached: bool = False
     #: It is device memory that nothing else reaches without the driver's hearing of it first.
     exclusive: bool = False
+    #: If its pages can move, this overrules `home`.
+    pages: Pages | None = None
+
+    def home_of(self, address: int) -> int | None:
+        return self.pages.home_of(address) if self.pages else self.home
 
     @property
     def end(self) -> int:
@@ -98,10 +104,11 @@ class AddressSpace:
         label: str = "",
         home: int | None = None,
         uncached: bool = False,
+        pages: Pages | None = None,
     ) -> None:
         """Map a range, in place of whatever it overlaps."""
         if size > 0:
-            self.add(Mapping(address, size, backing, writable, label, home, uncached))
+            self.add(Mapping(address, size, backing, writable, label, home, uncached, pages=pages))
 
     def add(self, mapping: Mapping) -> None:
         self._replace(mapping.address, mapping.end, mapping)
@@ -110,6 +117,10 @@ class AddressSpace:
         """Remove a range, which may cover parts of mappings and gaps."""
         if size > 0:
             self._replace(address, address + size)
+
+    def invalidate_places(self) -> None:
+        """Make the timing model ask again where pages are."""
+        self._publish([])
 
     def invalidate_code(self) -> None:
         """Make later launches notice changed instructions."""

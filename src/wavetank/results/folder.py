@@ -10,6 +10,7 @@ import platform
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -18,12 +19,14 @@ from wavetank.config import GpuConfig, to_toml
 from wavetank.device.events import (
     EventStream,
     KernelEnded,
+    PagesMoved,
     QueueCreated,
     QueueFailed,
     StatisticsRequested,
     Unrepeatable,
 )
 from wavetank.errors import WavetankError
+from wavetank.results.paging import PagingTotals
 from wavetank.results.stats_style import StatsStyle
 from wavetank.results.trace.options import CTF_FOLDER, TraceOptions, files_of
 
@@ -69,6 +72,7 @@ class ResultsFolder:
         self._began = time.monotonic()
         self._exit_status: int | None = None
         self._faults: list[str] = []
+        self._paging = PagingTotals()
         self._description: dict[str, object] = {
             "format_version": FORMAT_VERSION,
             "command": list(command),
@@ -111,6 +115,8 @@ class ResultsFolder:
                 self._profile.write(self.path / PROFILE)
             if self._trace:
                 self._trace.close()
+            if self._paging:
+                self._description["paging"] = asdict(self._paging)
             self._write_run(
                 finished=kind is None and self._exit_status is not None,
                 exit_status=self._exit_status,
@@ -131,6 +137,8 @@ class ResultsFolder:
 
                 self._stats = StatsFile(self.path / style.file, config, style)
                 self._profile = Profile(config, events)
+                events.subscribe(PagesMoved, self._stats.add_paging)
+                events.subscribe(PagesMoved, self._paging.add)
             if self.trace_options:
                 from wavetank.results.trace.writing import Trace
 

@@ -104,6 +104,8 @@ class GpuStatistics:
         for name, counter in (("Read", "dram_read_bytes"), ("Written", "dram_write_bytes")):
             meaning = f"Bytes {name.lower()}"
             yield scalar(f"{dram}.bytes{name}::total", whole[counter], meaning, "Byte")
+        meaning = "Bytes that kernels read and wrote over the link"
+        yield scalar(f"{self._system}.link.bytes", whole["link_bytes"], meaning, "Byte")
 
     def _cache(self, name: str, hits: int, misses: int) -> Iterator[str]:
         for outcome, count in zip(_OUTCOMES, (hits, misses, hits + misses), strict=True):

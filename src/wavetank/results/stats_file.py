@@ -1,12 +1,14 @@
 """`stats.txt`: the timed kernels of a run, in one dump or in a dump for each."""
 
 import time
+from dataclasses import fields
 from pathlib import Path
 
 from wavetank.config import GpuConfig
-from wavetank.device.events import StatisticsRequested
+from wavetank.device.events import PagesMoved, StatisticsRequested
 from wavetank.results.gem5_format import dump, scalar
 from wavetank.results.gem5_statistics import TICKS_PER_NS, GpuStatistics
+from wavetank.results.paging import PagingTotals
 from wavetank.results.stats_style import StatsStyle
 from wavetank.timing.counters import KernelTiming
 
@@ -20,6 +22,7 @@ class StatsFile:
         self._gpu, self._style = gpu, style
         self._file = path.open("x", encoding="utf-8")
         self._gpus: dict[int, GpuStatistics] = {}
+        self._paging = PagingTotals()
         self._origin_ns: int | None = None
         self._tick = self._dumped_tick = 0
         self._dumped_at = time.monotonic()
@@ -39,11 +42,15 @@ class StatsFile:
             self._dump()
         if request.reset:
             self._gpus.clear()
+            self._paging = PagingTotals()
             self._dumped_tick, self._dumped_at = self._tick, time.monotonic()
+
+    def add_paging(self, event: PagesMoved) -> None:
+        self._paging.add(event)
 
     def close(self) -> None:
         with self._file:
-            if self._gpus or not self._file.tell():
+            if self._gpus or self._paging or not self._file.tell():
                 self._dump()
 
     def _dump(self) -> None:
@@ -57,5 +64,8 @@ class StatsFile:
         ]
         for _, statistics in sorted(self._gpus.items()):
             rows += statistics.rows()
+        for total in fields(self._paging) if self._paging else ():
+            name, about = f"system.paging.{total.name}", total.metadata
+            rows.append(scalar(name, getattr(self._paging, total.name), *about.values()))
         self._file.write(dump(rows))
         self._file.flush()

@@ -97,6 +97,8 @@ def _set_rates(settings: Settings, gpu: GpuConfig) -> None:
     settings.fabric_ticks = ticks(per_cycle(gpu.l2.fabric_bandwidth))
     settings.l3_ticks = ticks(per_cycle(gpu.l3.bandwidth) / memory.channels)
     settings.link_ticks = ticks(per_cycle(gpu.link.bandwidth))
+    requests = sector * gpu.link.request_size / gpu.link.read_size
+    settings.link_request_ticks = round(requests * TICKS / per_cycle(gpu.link.bandwidth))
     settings.memory_latency = cycles(memory.latency_ns)
     settings.link_latency = cycles(gpu.link.latency_ns)
     engines = gpu.shader_engines // gpu.dies

@@ -18,6 +18,7 @@ WAVE_STATES = {
     "stall_lds_scalar_cycles": "cycles that a wave waited for the LDS or scalar memory",
     "stall_barrier_cycles": "cycles that a wave waited at a barrier",
     "stall_fetch_cycles": "cycles that a wave waited for instructions, after a branch or a miss",
+    "stall_page_fault_cycles": "cycles that a wave waited for the driver to bring or map a page",
     "stall_idle_cycles": "cycles that a wave spent in s_nop or s_sleep",
     "stall_start_cycles": "cycles from taking a wave's slot to its first fetch",
 }
@@ -31,6 +32,13 @@ CACHES = {
     "l3": "reads and writes in the memory-side cache",
     "l1_tlb": "translations in a compute unit's TLB",
     "l2_tlb": "translations in a die's TLB",
+}
+
+#: These are the whole GPU's, and stand with the first compute unit that the kernel used.
+PAGING_COUNTERS = {
+    "page_faults": "page faults that the driver served for the kernel",
+    "migrated_bytes": "bytes that those faults moved",
+    "evicted_bytes": "bytes that were moved to the host to make room for them",
 }
 
 COUNTERS = {
@@ -62,6 +70,7 @@ COUNTERS = {
     "request_dram_cycles": "of those, cycles in the queue of a channel of DRAM",
     "request_atomic_cycles": "of those, cycles that atomics spent in any queue",
     "request_link_cycles": "of those, all cycles of the requests that crossed the link",
+    **PAGING_COUNTERS,
     "custom": "the sum of the user's own counter",
 }
 

@@ -18,7 +18,7 @@ from wavetank.timing.model.clock import compile_model
 from wavetank.timing.physical import PhysicalMemory
 from wavetank.timing.policies import policies_of
 from wavetank.timing.queues import HardwareQueue, TimedExecution
-from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS
+from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS, Segment
 
 __all__ = ["KernelTiming", "TimedExecution", "TimedGpu"]
 
@@ -171,9 +171,24 @@ class TimedGpu:
     def _map_segment(self, number: int, address: int, first: int) -> int:
         """Put an address's segment at the head of its set."""
         queue = self._queues[number]
-        assert queue.execution is not None
-        segments = queue.kernel.segments
+        segment, segments = self._segment(queue, address), queue.kernel.segments
         for way in reversed(range(first + 1, first + SEGMENT_WAYS)):
             segments[way] = segments[way - 1]
-        segments[first] = self.memory.segment(queue.execution.launch.space, address)
+        segments[first] = segment
         return 0
+
+    def _segment(self, queue: HardwareQueue, address: int) -> Segment:
+        assert queue.execution is not None
+        space = queue.execution.launch.space
+        mapping = space.find(address)
+        if mapping is None or mapping.pages is None:
+            return self.memory.segment(space, address)
+        visit = mapping.pages.visit(range(mapping.address, mapping.end), address, self.now_ns)
+        segment = self.memory.visited_segment(space, mapping, visit)
+        segment.ready = self._cycle(visit.ready_ns)
+        if visit.page_faults:
+            queue.count_fault(visit)
+            self.l2_is_stale |= bool(visit.migrated_bytes)
+            for each in self._queues:
+                each.forget_old_segments()
+        return segment

@@ -66,7 +66,8 @@ class Trait(IntFlag):
     INVALIDATES = auto()
     # The last two are known only once it has run.
     TAKEN = auto()
-    AWAITS_CODE = auto()
+    #: Its line of code, or a page that it reaches, has yet to arrive.
+    AWAITS = auto()
 
 
 class Note(Structure):

@@ -7,11 +7,14 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.config import GpuConfig
-from wavetank.engine.address_space import AddressSpace
+from wavetank.engine.address_space import AddressSpace, Mapping
 from wavetank.engine.geometry import round_up
+from wavetank.engine.pages import Visit
 from wavetank.timing.state import FAR, FAR_BASE, NEAR_BASE, SCRATCH_PHYSICAL, Segment
 
 _ALIGNMENT = 2 << 20
+#: With XNACK, all of a process's own memory is one mapping.
+_LONGEST_OFFSET = 1 << 36
 
 
 class Place(NamedTuple):
@@ -38,8 +41,15 @@ class PhysicalMemory:
         if mapping is None:
             # It was unmapped while the wave ran.
             return Segment(address, 1, NEAR_BASE)
-        physical = self.locate(space, Place(mapping.address, mapping.size, mapping.home))
+        home = mapping.home_of(address)
+        physical = self.locate(space, Place(mapping.address, mapping.size, home))
         return Segment(mapping.address, mapping.size, physical)
+
+    def visited_segment(self, space: AddressSpace, mapping: Mapping, visit: Visit) -> Segment:
+        """A mapping whose pages move has a place in each memory where some of them are."""
+        physical = self.locate(space, Place(mapping.address, mapping.size, visit.home))
+        offset = (visit.start - mapping.address) % _LONGEST_OFFSET
+        return Segment(visit.start, visit.end - visit.start, physical + offset)
 
     def locate(self, space: AddressSpace, place: Place) -> int:
         """Where a mapping begins, with `FAR` if it is beyond the link."""

@@ -12,9 +12,10 @@ from wavetank.engine.execution import Execution, Interrupt
 from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.pages import Visit
 from wavetank.engine.program import Program
 from wavetank.engine.worker import Worker
-from wavetank.timing.counters import Counters, KernelTiming
+from wavetank.timing.counters import PAGING_COUNTERS, Counters, KernelTiming
 from wavetank.timing.records import SiteTable, WaveList
 from wavetank.timing.state import Kernel, TimedGroup
 
@@ -61,6 +62,7 @@ class HardwareQueue:
             self._counters.ctypes.data,
             self._l2_counters.ctypes.data,
         )
+        self._paging = dict.fromkeys(PAGING_COUNTERS, 0)
         self._sites.clear()
         self._waves.clear(wanted=execution.launch.lists_waves)
         kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
@@ -78,11 +80,21 @@ class HardwareQueue:
     def attach(self, execution: TimedExecution) -> None:
         self.worker.attach(execution)
         self._waves.make_room()
-        if (version := execution.launch.space.epoch.version) != self._epoch_version:
-            self._epoch_version = version
+        self.forget_old_segments()
+
+    def forget_old_segments(self) -> None:
+        if self.execution and self.execution.launch.space.epoch.version != self._epoch_version:
+            self._epoch_version = self.execution.launch.space.epoch.version
             ctypes.memset(self.kernel.segments, 0, ctypes.sizeof(self.kernel.segments))
+
+    def count_fault(self, visit: Visit) -> None:
+        for name in PAGING_COUNTERS:
+            self._paging[name] += getattr(visit, name)
 
     def timing(self, execution: TimedExecution, end_ns: int) -> KernelTiming:
         cycles = (end_ns - execution.start_ns) * self._gpu.cu.clock_mhz // 1000
+        first_used = (self._counters["waves"] > 0).argmax()
+        for name, value in self._paging.items():
+            self._counters[name][first_used] = value
         counters = self._counters, self._l2_counters, self._sites.take(), self._waves.take()
         return KernelTiming(execution.start_ns, end_ns, cycles, execution.occupancy, *counters)

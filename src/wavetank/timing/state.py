@@ -89,6 +89,7 @@ class Settings(Structure):
                 "memory_read_ticks",
                 "memory_write_ticks",
                 "link_ticks",
+                "link_request_ticks",
             )
         ),
         # For each kind of instruction: its unit, and its cycles or the matrix core's rate.
@@ -143,6 +144,7 @@ class TimedWave(Structure):
         ("code_line", c_uint32),
         ("born", c_uint64),
         ("code_ready", c_uint64),
+        ("pages_ready", c_uint64),
         ("state", c_void_p),
         ("group", c_void_p),
         ("kernel", c_void_p),
@@ -154,7 +156,7 @@ class TimedWave(Structure):
         ("vector_done", Access * VECTOR_WAIT_DEPTH),
         ("requests", c_uint64 * _REQUEST_ROOM),
         # Makes the size an odd number of the host's cache lines, which spreads waves over its sets.
-        ("padding", c_uint8 * 104),
+        ("padding", c_uint8 * 96),
     )
 
 
@@ -247,9 +249,14 @@ class TimedGroup(Structure):
 
 
 class Segment(Structure):
-    """A mapping, and where the model has put it."""
+    """A mapping or some of its pages, where the model has put them, and when they are there."""
 
-    _fields_ = (("start", c_uint64), ("size", c_uint64), ("physical", c_uint64))
+    _fields_ = (
+        ("start", c_uint64),
+        ("size", c_uint64),
+        ("physical", c_uint64),
+        ("ready", c_uint64),
+    )
 
 
 class Kernel(Structure):

@@ -57,9 +57,10 @@ class TimedSdmaQueue(SdmaQueue):
         yield from super()._execute(packet)
 
     def _timed(self, transfer: Transfer, steps: Steps) -> Steps:
-        source = self.gpu if transfer.source is None else self._home(transfer.source)
-        destination = self._home(transfer.destination)
+        destination = None
         for done in range(0, transfer.size, _PIECE):
+            source = self.gpu if transfer.source is None else self._home(transfer.source + done)
+            destination = self._home(transfer.destination + done)
             size, now = min(transfer.size - done, _PIECE), self._timeline.now
             yield from self._until(self._dma.book(self._engine, source, destination, size, now))
         yield from steps
@@ -72,7 +73,7 @@ class TimedSdmaQueue(SdmaQueue):
 
     def _home(self, address: int) -> Home:
         mapping = self._space.find(address)
-        return mapping.home if mapping else None
+        return mapping.home_of(address) if mapping else None
 
     def _until(self, instant: int) -> Steps:
         while not self._timeline.reached(instant):

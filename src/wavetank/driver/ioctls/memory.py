@@ -102,7 +102,7 @@ def svm(session: Session, argument: kfd.Svm, call: Call) -> None:
     is_fresh = reserved.address <= address < address + size <= reserved.address + reserved.size
     if is_fresh and any(attribute.type == kfd.SvmType.ACCESS for attribute in attributes):
         call.reply.value = session.ranges.adopt(address, size)
-    session.ranges.set_attributes(address, size, attributes)
+    call.done_ns = session.ranges.set_attributes(address, size, attributes)
 
 
 @kfd_ioctl(0x24, kfd.ExportDmabuf)

@@ -75,6 +75,7 @@ def set_xnack_mode(session: Session, argument: kfd.SetXnackMode, call: Call) -> 
     tables = session.tables
     if argument.xnack_enabled >= 0 and bool(argument.xnack_enabled) != tables.xnack:
         require(not tables.xnack and not len(session.queues), errno.EBUSY)
+        require(all(node.config.paging.xnack for node in session.system.nodes), errno.EPERM)
         tables.enable_xnack()
     argument.xnack_enabled = tables.xnack
 

@@ -14,6 +14,7 @@ from functools import partial
 from wavetank.device.signals import CONDITIONS
 from wavetank.device.timed.machine import TimedMachine
 from wavetank.driver.calls import Call, Refusal, require
+from wavetank.driver.host import ADDRESS_LIMIT
 from wavetank.driver.loop import Loop
 from wavetank.driver.pacing import Pacer
 from wavetank.driver.protocol import NEVER, AlarmSetting, Kind, SignalWait
@@ -79,6 +80,11 @@ class TimedPacer(Pacer):
                 self._repeatability.note_submission(unattended=unattended)
                 cost = self._gpus.configs[0].command.submit_ns
                 self._block(Submitting(session, now + cost, call))
+            case Kind.IOCTL:
+                self._block(Blocked(session, call.done_ns, call))
+            case Kind.PAGES if residency := session.tables.residency:
+                residency.take_touched(range(ADDRESS_LIMIT), now)
+                call.reply.value = residency.host_ready_ns
             case Kind.POLL:
                 self._block(Polling(session, None, call))
             case Kind.WAIT:

@@ -138,6 +138,14 @@ def _dispatch(usage: Usage) -> str:
     return f"a call starts {count(waves / len(calls))} waves, and each runs only {each}"
 
 
+def _paging(usage: Usage) -> str:
+    faults, moved = map(usage.calls.total, ("page_faults", "migrated_bytes"))
+    return (
+        f"waves wait for {_state(usage, 'stall_page_fault_cycles')} of their time, while the "
+        f"driver serves {counted(faults, 'fault')} and moves {amount(moved, 'B')} over the link"
+    )
+
+
 _FEWER_BYTES = "Move fewer bytes: use narrower types, fuse kernels, or reuse data while it is near."
 
 BOUNDS = (
@@ -209,8 +217,18 @@ BOUNDS = (
         "host link",
         lambda usage: usage.queueing("link"),
         blame.LINK_BYTES,
-        "Keep the data in this GPU's own memory: allocate it with hipMalloc, and copy it once.",
+        "Keep the data in this GPU's own memory: allocate it with hipMalloc and copy it once, or, "
+        "if it is managed, prefetch it or run with --managed mirror.",
     )._replace(hints=()),
+    Bound(
+        "page faults",
+        _paging,
+        lambda usage: usage.calls["stall_page_fault_cycles"],
+        blame.PAGE_WAIT,
+        "Prefetch what the kernel needs and keep the host off it, or run with --managed mirror. "
+        "For memory that is used once or sparsely, advise hipMemAdviseSetAccessedBy.",
+        (hints.oversubscribed,),
+    ),
     Bound(
         "atomics",
         lambda usage: (

@@ -28,6 +28,16 @@ _ROOM = {
 }
 
 
+def oversubscribed(usage: Usage) -> str | None:
+    evicted = usage.calls.total("evicted_bytes")
+    if evicted <= _NOTABLE * usage.calls.total("migrated_bytes"):
+        return None
+    return (
+        f"Work on a part of the data at a time. It does not fit into the GPU's memory, and "
+        f"{amount(evicted, 'B')} had to be evicted."
+    )
+
+
 def scattered(usage: Usage) -> str | None:
     line = usage.gpu.l1.line_size
 

@@ -16,6 +16,7 @@ from wavetank.config.kinds import Policy
 from wavetank.config.parameters import PARAMETERS
 from wavetank.errors import UsageError, WavetankError
 from wavetank.results.folder import CONFIG, FORMAT_VERSION, KERNELS, PROFILE, RUN
+from wavetank.results.paging import PagingTotals
 from wavetank.results.report.calls import Calls
 from wavetank.results.report.listing import Listings
 from wavetank.results.report.units import counted
@@ -29,6 +30,7 @@ class _Description(msgspec.Struct):
     exit_status: int | None = None
     kernels: int | None = None
     faults: list[str] = []
+    paging: PagingTotals | None = None
 
 
 class Run:
@@ -73,6 +75,8 @@ class Run:
             yield f"{counted(functional, 'call')} ran functionally, and no time includes them."
         if sampled:
             yield f"Sampling estimated the time and the counters of {counted(sampled, 'call')}."
+        if self._description.paging:
+            yield self._description.paging.sentence()
         if not self._description.repeatable:
             yield "The host's speed decided how kernels overlapped, so another run may differ."
         if self.listings.trouble and calls.are_timed.any():

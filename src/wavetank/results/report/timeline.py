@@ -11,7 +11,7 @@ from wavetank.binary.reading import printable
 from wavetank.results.report.calls import Calls
 from wavetank.results.report.run import Run
 from wavetank.results.trace.options import TIMELINE_FILE
-from wavetank.results.trace.records import Rows, What
+from wavetank.results.trace.records import PAGING_QUEUE, Rows, What
 from wavetank.results.trace.timeline import KINDS, SPAN, read_timeline
 
 _MOST_SPANS, _MOST_ROWS = 2_000_000, 400
@@ -127,5 +127,5 @@ def _in_rows(spans: Rows, notes: list[str]) -> tuple[Rows, list[dict[str, object
 
 def _title(owner: int, section: int, queue: int) -> str:
     if section == _Section.QUEUE:
-        return f"GPU {owner - 1}, queue {queue}"
+        return f"GPU {owner - 1}, {'paging' if queue == PAGING_QUEUE else f'queue {queue}'}"
     return f"{'ranges' if section == _Section.RANGES else 'thread'} {owner}"

@@ -62,6 +62,7 @@ class Feed:
             events.RangeEnded: self._annotated,
             events.Marked: self._annotated,
             events.MemoryChanged: self._memory_changed,
+            events.PagesMoved: self._pages_moved,
             events.HostCalls: self._host_called,
             events.HostCallsRead: lambda event: self.flush(event.time_ns),
             events.ProcessEnded: self._process_ended,
@@ -162,8 +163,16 @@ class Feed:
 
     def _memory_changed(self, event: events.MemoryChanged) -> None:
         head = What[event.action.name], event.time_ns, monotonic_ns(), event.process
-        agent = 0 if event.gpu is None else event.gpu + 1
+        agent = _agent(event.gpu)
         self._add(Record(*head, agent=agent, address=event.address, size=event.size), event.label)
+
+    def _pages_moved(self, event: events.PagesMoved) -> None:
+        route, times = (
+            (_agent(event.source), _agent(event.destination)),
+            (event.start_ns, event.end_ns),
+        )
+        what = event.cause.value, event.address, event.size, route
+        self._note(("pages_moved", event.process, times, monotonic_ns(), *what))
 
     def _host_called(self, event: events.HostCalls) -> None:
         if event.process not in self._processes:
@@ -211,7 +220,11 @@ def _route(space: AddressSpace, source: int, destination: int) -> Route:
 
 def _agent_of(space: AddressSpace, address: int) -> int:
     mapping = space.find(address)
-    return 0 if mapping is None or mapping.home is None else mapping.home + 1
+    return _agent(mapping.home_of(address) if mapping else None)
+
+
+def _agent(gpu: int | None) -> int:
+    return 0 if gpu is None else gpu + 1
 
 
 def _process_name(process: int) -> str:

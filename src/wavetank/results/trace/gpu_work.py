@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wavetank.results.trace.origins import Submissions
-from wavetank.results.trace.records import Moment, Record, Route, Rows, Shape, What, Work
+from wavetank.results.trace.records import (
+    PAGING_QUEUE,
+    Moment,
+    Record,
+    Route,
+    Rows,
+    Shape,
+    What,
+    Work,
+)
 
 #: LTTng-HSA's names, by the type's number.
 _PACKET_TYPES = (
@@ -189,6 +198,25 @@ class GpuWork:
         (start, work), state.copy, self.now = state.copy, None, max(self.now, time)
         end = start._replace(what=_COPY_END, time=time, stamp=stamp, begin=start.time)
         self._add((*end, work.name, work))
+
+    def pages_moved(
+        self,
+        process: int,
+        times: tuple[int, int],
+        stamp: int,
+        cause: str,
+        address: int,
+        size: int,
+        route: Route,
+    ) -> None:
+        """A fault that only maps pages moves no bytes."""
+        work = Work(cause, route=route)
+        start = Record(_COPY_START, times[0], stamp, process, agent=route[1] or route[0] or 1)
+        start = start._replace(
+            queue=PAGING_QUEUE, address=address, source=address, size=size * (route[0] != route[1])
+        )
+        for record in (start, start._replace(what=_COPY_END, time=times[1], begin=times[0])):
+            self._add((*record, cause, work))
 
     def _begin(self, key: int, stamp: int, where: _Where, *fields: Any) -> Work:
         """`fields` are those from `number` on, and the name."""

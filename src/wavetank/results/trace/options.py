@@ -12,6 +12,7 @@ CSV_FILES = (
     "kernel_stats.csv",
     "counter_collection.csv",
     "memory_copy_trace.csv",
+    "page_migration_trace.csv",
     "hip_api_trace.csv",
     "hsa_api_trace.csv",
     "marker_api_trace.csv",

@@ -8,7 +8,7 @@ import numpy as np
 from wavetank.config import GpuConfig
 from wavetank.results.trace.counters import COUNTERS
 from wavetank.results.trace.protobuf import message, number, text
-from wavetank.results.trace.records import FIRST_FREE_LANE, Rows
+from wavetank.results.trace.records import FIRST_FREE_LANE, PAGING_QUEUE, Rows
 
 #: Field numbers of Perfetto's Trace, TracePacket and TrackDescriptor.
 PACKET, SEQUENCE = 1, number(10, 1)
@@ -80,6 +80,8 @@ class Tracks:
             case Track.GPU:
                 parent, name = 0, f"GPU {agent - 1} ({self._gpu.name})"
                 details = number(_ORDERING, _EXPLICIT)
+            case Track.QUEUE if owner == PAGING_QUEUE:
+                name = "paging"
             case Track.QUEUE:
                 name, rank = f"queue {owner} ({self.queue_kinds.get(owner, 'compute')})", owner
             case Track.COUNTER:

@@ -13,7 +13,7 @@ import numpy as np
 from wavetank.results.trace.gpu_work import GpuWork
 from wavetank.results.trace.host_calls import HostCalls
 from wavetank.results.trace.origins import CopyCalls
-from wavetank.results.trace.records import Batch, Moment, Note, Ordered, Record, What
+from wavetank.results.trace.records import PAGING_QUEUE, Batch, Moment, Note, Ordered, Record, What
 
 #: In real nanoseconds: how long any record is held, how long a packet waits for its doorbell, and
 #: how long a kernel's start waits for its end.
@@ -100,7 +100,7 @@ class Recorder:
         self._written_ns = int(rows["time"][-1])
         kinds = rows["what"]
         for place in np.flatnonzero(kinds == What.COPY_START).tolist():
-            if not batch.work[place].call:
+            if not batch.work[place].call and rows["queue"][place] != PAGING_QUEUE:
                 self._copies.find(Record(*rows[place].item()), batch.work[place])
         places = np.flatnonzero(np.isin(kinds, _WORK_KINDS))
         work = batch.work[places].tolist()

@@ -77,6 +77,8 @@ class Record(NamedTuple):
 
 
 RECORD = np.dtype([(name, np.uint64) for name in Record._fields])
+#: The driver's migrations are recorded as the copies of this queue, which no real one is.
+PAGING_QUEUE = 0
 #: A range that was started, and not pushed, is in a lane from this one on.
 FIRST_FREE_LANE = 1 << 12
 

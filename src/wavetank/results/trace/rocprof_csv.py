@@ -13,7 +13,7 @@ from wavetank.config import GpuConfig
 from wavetank.results.spreadsheet import as_text
 from wavetank.results.trace.counters import COUNTERS, counters_of
 from wavetank.results.trace.packing import Output
-from wavetank.results.trace.records import Ordered, Part, Rows, Shape, What, Work
+from wavetank.results.trace.records import PAGING_QUEUE, Ordered, Part, Rows, Shape, What, Work
 
 _RESOURCES = "LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count SGPR_Count"
 _TIMES = "Start_Timestamp End_Timestamp"
@@ -28,6 +28,8 @@ _HEADINGS = {
     "kernel_stats": "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev",
     "memory_copy_trace": "Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id "
     f"Correlation_Id {_TIMES}",
+    "page_migration_trace": "Cause Process_Id Source_Agent_Id Destination_Agent_Id Address Bytes "
+    f"{_TIMES}",
     **dict.fromkeys(("hip_api_trace", "hsa_api_trace", "marker_api_trace"), _CALLS),
 }
 
@@ -68,9 +70,7 @@ class CsvWriter:
         if What.KERNEL_END in parts:
             self._write_kernels(parts[What.KERNEL_END])
         if copies := parts.get(What.COPY_END):
-            columns = _columns(copies.rows, "call", "begin", "time")
-            rows = zip(map(_route, copies.work), *columns, strict=True)
-            self._write("memory_copy_trace", '"MEMORY_COPY",%s,%d,%d,%d\n', rows)
+            self._write_copies(copies)
         if calls := parts.get(What.CALL_EXIT):
             self._write_calls(calls)
         self._write_markers(parts.get(What.RANGE_END), parts.get(What.MARK))
@@ -99,6 +99,20 @@ class CsvWriter:
 
     def _write(self, name: str, pattern: str, rows: Iterable[tuple[Any, ...]]) -> None:
         self._files[name].write("".join(map(pattern.__mod__, rows)).encode(errors="replace"))
+
+    def _write_copies(self, ends: Part) -> None:
+        copies, migrations = [], []
+        columns = _columns(
+            ends.rows, "queue", "call", "process", "address", "size", "begin", "time"
+        )
+        for work, queue, call, process, *rest in zip(ends.work, *columns, strict=True):
+            if queue == PAGING_QUEUE and work.route:
+                migrations.append((work.name, process, *work.route, *rest))
+            else:
+                copies.append((_route(work), call, *rest[2:]))
+        self._write("memory_copy_trace", '"MEMORY_COPY",%s,%d,%d,%d\n', copies)
+        pattern = '"%s",%d,"Agent %d","Agent %d",%d,%d,%d,%d\n'
+        self._write("page_migration_trace", pattern, migrations)
 
     def _write_calls(self, exits: Part) -> None:
         is_hip = np.fromiter(map(_is_hip, exits.names), bool, len(exits.rows))

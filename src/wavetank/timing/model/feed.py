@@ -109,7 +109,7 @@ class _Feed:
         entry, kind = wave.part("entries", wave.entry_count.to(u64)), note.kind
         pc = (record.address.to(u64) - state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
         awaits_code = self._fetch(pc)
-        entry.kind, entry.traits = kind, note.traits | awaits_code.to(u8) * Trait.AWAITS_CODE.value
+        entry.kind, entry.traits = kind, note.traits
         entry.cycles, entry.requests, entry.lds_cycles = self._cycles(note), 0, 0
         lanes = count_ones(load(state.address_of("sgprs", EXEC.slot), u64))
         site = self._visit_site(entry, pc, lanes)
@@ -140,8 +140,10 @@ class _Feed:
         if (count := self._policies.counter) is not None:
             facts = (fact.to(u32) for fact in (kind, lanes, entry.requests, conflicts.get()))
             add(counters, "custom", count(Instruction(*facts)))
+        awaits = awaits_code | (wave.pages_ready > self._now)
+        entry.traits |= awaits.to(u8) * Trait.AWAITS.value
         self._join_run(entry)
-        return (status != Status.READY) | (self._worker.waiting != 0) | awaits_code
+        return (status != Status.READY) | (self._worker.waiting != 0) | awaits
 
     def _visit_site(self, entry: View, pc: Value, lanes: Value) -> View:
         """While a kernel runs, a site's `issue_cycles` are those of one execution."""

@@ -62,6 +62,8 @@ def cross_link(trip: Trip, sectors: Value, *, write: bool) -> None:
     trip.queue("link", trip.model.address_of(free), trip.settings.link_ticks * count)
     add(trip.counters, "link_bytes", trip.settings.sector_size * count)
     if not write:
+        asking = trip.settings.link_request_ticks * count
+        trip.queue("link", trip.model.address_of("link_write_free"), asking)
         trip.travel(trip.settings.link_latency)
 
 

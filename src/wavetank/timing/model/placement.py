@@ -4,6 +4,7 @@ from ctypes import sizeof
 
 from wavetank.ir.control import block, call, counting, loop, when
 from wavetank.ir.memory import Variable, View
+from wavetank.ir.operations import maximum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant
 from wavetank.isa.apertures import SCRATCH_BASE
@@ -39,6 +40,7 @@ def _physical(model: View, wave: View, address: Value) -> Value:
                 segment = kernel.part("segments", first + way)
                 offset = address - segment.start
                 with when(offset < segment.size):
+                    wave.pages_ready = maximum(wave.pages_ready, segment.ready)
                     result.set(segment.physical + (offset & ~FAR))
                     found.leave()
             call(model.part("routines").map_segment, u32, kernel.number, address, first)

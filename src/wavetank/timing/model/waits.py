@@ -79,8 +79,9 @@ def find_next_issue(settings: View, wave: View, progress: Progress) -> Value:
     with loop() as entries:
         entries.leave_if(wave.cursor == wave.entry_count)
         entry = wave.part("entries", wave.cursor.to(u64))
-        with when(has(entry.traits, Trait.AWAITS_CODE), likely=False):
+        with when(has(entry.traits, Trait.AWAITS), likely=False):
             progress.stall_until(wave.code_ready, "stall_fetch_cycles", entry.site)
+            progress.stall_until(wave.pages_ready, "stall_page_fault_cycles", entry.site)
         with when(entry.kind > Kind.IDLE, likely=True):
             with when(entry.kind == Kind.END):
                 for counter in _COUNTERS:
