@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import overheads, throughput, timing
+from bench import overheads, throughput, timing, tracing
 
 _REPORTS: dict[str, Callable[[str], None]] = {
     "start-up": overheads.report_start_up,
@@ -12,6 +12,8 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "waiting": overheads.report_waiting,
     "idle": overheads.report_idle,
     "timing": timing.report,
+    "tracing": tracing.report,
+    "report": tracing.report_many,
 }
 _PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
 

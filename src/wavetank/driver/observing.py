@@ -23,7 +23,7 @@ from wavetank.driver.protocol import Kind, Status
 from wavetank.driver.session import Session
 from wavetank.driver.system import System
 
-_SECONDS_BETWEEN_READS = 0.1
+_SECONDS_BETWEEN_READS = 0.05
 
 
 class Observer:

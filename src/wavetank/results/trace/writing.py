@@ -14,6 +14,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
+from types import SimpleNamespace
 
 from wavetank.config import GpuConfig
 from wavetank.device.events import EventStream, WavesRan
@@ -46,7 +47,7 @@ class Trace:
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             process_group=0,  # Out of reach of Ctrl-C.
         )
-        self._messages: queue.Queue[bytes] = queue.Queue(_MOST_WAITING)
+        self._messages: queue.Queue[list[bytes]] = queue.Queue(_MOST_WAITING)
         self._sender = threading.Thread(target=self._pass_on, daemon=True)
         self._sender.start()
         self._send((folder, gpu, options.formats, ioctl_names()))
@@ -63,7 +64,12 @@ class Trace:
     def _send(self, message: object) -> None:
         if self._process.poll() is not None:
             self._finish()
-        self._messages.put(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        # In pieces, large bytes are not copied. Looking for shared objects would double the time.
+        pieces: list[bytes] = []
+        pickler = pickle.Pickler(SimpleNamespace(write=pieces.append), protocol=4)
+        pickler.fast = True
+        pickler.dump(message)
+        self._messages.put(pieces)
 
     def _pass_on(self) -> None:
         """An empty message is the last. Those for a writer that has failed are dropped."""
@@ -73,14 +79,14 @@ class Trace:
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         while message := self._messages.get():
             with contextlib.suppress(BrokenPipeError):
-                pipe.write(message)
+                pipe.write(b"".join(message))
                 pipe.flush()
         with contextlib.suppress(BrokenPipeError):
             pipe.close()
 
     def _finish(self) -> None:
         """The writer prints the number of the error that has stopped it, if one has."""
-        self._messages.put(b"")
+        self._messages.put([])
         self._sender.join()
         assert self._process.stdout is not None
         with self._process.stdout as output:
