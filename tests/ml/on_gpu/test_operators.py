@@ -27,8 +27,8 @@ NOT_COMPARABLE = """
     nn.functional.dropout3d nn.functional.feature_alpha_dropout.with_train
     nn.functional.fractional_max_pool2d nn.functional.fractional_max_pool3d
     nn.functional.multi_head_attention_forward nn.functional.rrelu normal normal.in_place
-    normal.number_mean pca_lowrank rand_like randint randint_like randn randn_like resize_ resize_as_
-    svd_lowrank uniform
+    normal.number_mean pca_lowrank rand_like randint randint_like randn randn_like resize_
+    resize_as_ svd_lowrank uniform
 """
 
 #: They, or their gradients, run on the CPU at least in part. So do the `FAMILIES`.
