@@ -1,6 +1,7 @@
 """`torch.wavetank`: what `torch.cuda` offers, for one GPU on which every call is synchronous."""
 
 import contextlib
+import os
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ def check_index(device: object) -> None:
 
 
 def is_available() -> bool:
-    return True
+    return device_count() > 0
 
 
 def is_initialized() -> bool:
@@ -34,7 +35,9 @@ def init() -> None:
 
 
 def device_count() -> int:
-    return 1
+    """Scripts choose the CPU by hiding all GPUs."""
+    lists = (os.environ.get(f"{vendor}_VISIBLE_DEVICES") for vendor in ("CUDA", "HIP"))
+    return 0 if any(each in ("", "-1") for each in lists) else 1
 
 
 def current_device() -> int:

@@ -38,6 +38,12 @@ def test_every_way_to_ask_for_a_gpu_finds_it():
     torch.accelerator.synchronize()
 
 
+def test_the_gpu_can_be_hidden(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert not torch.cuda.is_available()
+    assert not torch.accelerator.is_available()
+
+
 def test_older_ways_to_ask():
     x = torch.ones(3).type(torch.cuda.LongTensor)
     assert (x.device, x.type()) == (GPU, "torch.cuda.LongTensor")
