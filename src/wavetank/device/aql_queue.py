@@ -85,7 +85,7 @@ class AqlQueue(Queue):
     def fetch(self) -> None:
         self.waiting = False
         first = self._read_index + len(self._in_flight) + len(self._fetched)
-        written = read_word(self._space, self._ring.write_pointer)
+        written = self._write_pointer.read()
         if written <= first:
             return
         fetched = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wavetank.device.events import EventStream
 from wavetank.device.process import Process
-from wavetank.device.words import read_word
+from wavetank.device.words import WatchedWord, read_word
 
 _SMALLEST_RING = 64
 
@@ -42,6 +42,7 @@ class Queue(ABC):
         self._ring = ring
         self._space = process.space
         self._read_index = read_word(process.space, ring.read_pointer)
+        self._write_pointer = WatchedWord(process.space, ring.write_pointer)
 
     @abstractmethod
     def fetch(self) -> None:

@@ -52,7 +52,7 @@ class SdmaQueue(Queue):
         self._steps = self._run()
 
     def fetch(self) -> None:
-        self._write_index = read_word(self._space, self._ring.write_pointer)
+        self._write_index = self._write_pointer.read()
 
     def advance(self, deadline: float) -> bool:
         progressed = False

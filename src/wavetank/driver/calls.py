@@ -36,6 +36,9 @@ def look_up(table: Mapping[K, V], key: K, number: int = errno.EINVAL) -> V:
 class Call:
     """The server answers a call when its handler returns, unless the handler has deferred it."""
 
+    #: How many have been answered. Each answer wakes a thread.
+    answers = 0
+
     def __init__(self, connection: socket.socket, message: bytes, brought: Sequence[int]) -> None:
         self.connection = connection
         self.request = Request.from_buffer_copy(message)
@@ -60,6 +63,7 @@ class Call:
         self.reply.descriptor_offset = getattr(structure, field).offset
 
     def answer(self, error: int = 0) -> None:
+        Call.answers += 1
         self.reply.error = error
         message = bytes(self.reply) + self.payload
         with contextlib.suppress(OSError):  # The program may have died while it waited.

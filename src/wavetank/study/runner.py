@@ -74,7 +74,10 @@ class StudyRunner(TimedRunner):
         return job
 
     def notices(self) -> list[Notice]:
-        self.take_wake_up()
+        if not self._courses and not self._said:
+            return self._stages.hear(super().notices())
+        if self._stages.runs_functionally:
+            self.take_wake_up()
         self._said += self._stages.hear(super().notices())
         holder = self._stages.holder
         for job in [holder, *self._courses] if holder else [*self._courses]:

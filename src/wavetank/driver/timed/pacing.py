@@ -30,6 +30,8 @@ _POLL_NS, _IDLE_POLL_NS = 20_000, 1_000_000
 _SPIN_NS = 2_000_000
 #: A thread that was cancelled in its sleep never takes its alarm back.
 _ALARM_GRACE_SECONDS = 1.0
+#: For so long the GPUs may go on with no look at the sockets.
+_ACTING_SECONDS = 0.01
 
 
 class TimedPacer(Pacer):
@@ -62,7 +64,7 @@ class TimedPacer(Pacer):
         heard = self._take_input(0)
         if (still and not heard) or self._impatient:
             self._threads.note_rest()
-            acted = self._act()
+            acted = self._act_while_still()
             self._impatient &= acted
         else:
             acted = self._impatient = self._threads.have_overstayed(pids) and self._give_up(pids)
@@ -165,6 +167,16 @@ class TimedPacer(Pacer):
             self._threads.ignore_awake(pids)
         return wanted
 
+    def _act_while_still(self) -> bool:
+        """Only an answer wakes a thread, so until one is given they need no looking at."""
+        answers, deadline = Call.answers, time.monotonic() + _ACTING_SECONDS
+        acted = going = self._act()
+        while going and Call.answers == answers and not self._impatient:
+            going = time.monotonic() < deadline and self._act()
+        if Call.answers != answers:
+            self._threads.stir()
+        return acted
+
     def _act(self) -> bool:
         """Do the next thing, with the host still. False if only real time can bring one."""
         if self._gpus.turn(self._host_ns):
@@ -173,7 +185,6 @@ class TimedPacer(Pacer):
             return False
         elif not self._release_one():
             return self._pass_time()
-        self._threads.stir()
         self._repeatability.prompt()
         return True
 

@@ -1,6 +1,7 @@
 """Finds out whether the program's threads are all asleep, and which are not worth waiting for."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Collection, Iterator
@@ -73,7 +74,19 @@ def _awake_threads(pids: Collection[int]) -> Iterator[str]:
 
 def _state(pid: int, thread: str) -> bytes | None:
     try:
-        with open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as file:
-            return file.read(64).rpartition(b") ")[2][:1]
+        return os.pread(_stat_file(pid, thread), 64, 0).rpartition(b") ")[2][:1]
     except OSError:
+        _stat_file.cache_clear()  # The thread has ended, and another may get its id.
         return None
+
+
+@functools.lru_cache(maxsize=256)
+def _stat_file(pid: int, thread: str) -> "_Descriptor":
+    return _Descriptor(os.open(f"/proc/{pid}/task/{thread}/stat", os.O_RDONLY))
+
+
+class _Descriptor(int):
+    """It is closed when it is dropped."""
+
+    def __del__(self) -> None:
+        os.close(self)
