@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import overheads, throughput, timing, tracing
+from bench import overheads, study, throughput, timing, tracing
 
 _REPORTS: dict[str, Callable[[str], None]] = {
     "start-up": overheads.report_start_up,
@@ -14,6 +14,9 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "timing": timing.report,
     "tracing": tracing.report,
     "report": tracing.report_many,
+    "fast-forward": study.report_fast_forward,
+    "sampling": study.report_sampling,
+    "checkpoint": study.report_checkpoint,
 }
 _PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
 

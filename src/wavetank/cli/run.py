@@ -118,6 +118,7 @@ def run(
     trace = parse_trace(trace_formats, waves=trace_waves, timed=mode is Mode.TIMING)
     changes = parse_settings(settings or [])
     path = find_program(command[0])
+    variables = managed.variables if managed else None
     saving = restoring = None
     if checkpoint_dir is not None or checkpoint_at_kernel is not None:
         folder = checkpoint_dir or (directory or DEFAULT_RESULTS) / "checkpoint"
@@ -127,9 +128,9 @@ def run(
         from wavetank.study.checkpoint.gpu import gpu_to_restore
 
         restoring = Checkpoint(restore_dir)
-        config = gpu_to_restore(restoring, path, gpu, changes)
+        config = gpu_to_restore(restoring, path, gpu, changes, variables)
     else:
-        config = choose_gpu(path, gpu, changes, managed.variables if managed else None)
+        config = choose_gpu(path, gpu, changes, variables)
     plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
     check_gpu(config, mode, managed)
     if directory is None and (mode is Mode.TIMING or trace or not plan.is_plain):

@@ -23,6 +23,9 @@ class WatchedWord:
 
     def read(self) -> int:
         if self._version != self._space.epoch.version:
-            self._version, pointer = self._space.epoch.version, self._space.pointer(self._address, 8)
+            self._version, pointer = (
+                self._space.epoch.version,
+                self._space.pointer(self._address, 8),
+            )
             self._word = c_uint64.from_address(pointer) if pointer else None
         return read_word(self._space, self._address) if self._word is None else self._word.value

@@ -52,9 +52,7 @@ def _check_range(address: int, size: int) -> None:
 class Allocations:
     def __init__(self, tables: PageTables, custodian: Custodian | None = None) -> None:
         self._tables = tables
-        # With several GPUs, a peer may reach any memory.
-        alone = len(tables.spaces) == 1
-        self._custody = Custody(custodian, tables.spaces[0]) if custodian and alone else None
+        self._custody = Custody(custodian, tables.spaces[0]) if custodian else None
         self._by_handle: dict[int, Allocation] = {}
         self._handles = itertools.count(1)
 

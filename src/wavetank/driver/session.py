@@ -17,7 +17,9 @@ class Session:
         self.tables = PageTables(host, len(system.nodes))
         if system.paging:
             self.tables.residency = system.paging.add_process(pid, host, self.tables.spaces)
-        self.allocations = Allocations(self.tables, system.custodian)
+        self.allocations = Allocations(
+            self.tables, system.custodian if system.guards_memory else None
+        )
         self.gem_objects = [GemObjects(self.tables, node.index) for node in system.nodes]
         self.ranges = SharedRanges(
             system.file, host, self.tables, system.gpu_indices, system.machine.clock

@@ -41,6 +41,8 @@ def supervise(
         stack.enter_context(closing(pacer))
         system = stack.enter_context(closing(System(gpus, machine, loop)))
         system.custodian = simulation.custodian() if simulation.custodian else None
+        has_pager = simulation.managed is not None and simulation.managed.needs_pager
+        system.guards_memory = bool(system.custodian) and len(gpus) == 1 and not has_pager
         if simulation.mode is Mode.TIMING and not gpus[0].memory.integrated:
             from wavetank.driver.timed.paging import Paging
 

@@ -25,6 +25,8 @@ class System:
         self.loop = loop
         #: See `Simulation`.
         self.custodian: Custodian | None = None
+        #: It gets the device memory. A peer GPU, or the pager, would reach that unseen.
+        self.guards_memory = False
         #: In timing mode, unless the GPUs share the host's memory.
         self.paging: Paging | None = None
         self.nodes = [Node(index, config) for index, config in enumerate(configs)]

@@ -37,6 +37,7 @@ _COLUMNS = (
     "queue",
     "start_ns",
 )
+_MOST_REMEMBERED = 256
 
 
 class KernelTable:
@@ -47,6 +48,8 @@ class KernelTable:
         self._path = path
         self._timing_columns = columns_of(gpu, taken=_COLUMNS)
         self._in_order = True
+        #: Those of timing mode, which sampled kernels share.
+        self._cells: dict[object, list[object]] = {}
         self._queues: dict[tuple[int, int], int] = {}
         self._file = path.open("x", encoding="utf-8", newline="", buffering=1)
         self._writer = csv.writer(self._file, lineterminator="\n")
@@ -101,4 +104,9 @@ class KernelTable:
         if timing is None:
             return [None] * len(self._timing_columns)
         totals = Totals.of(timing)
-        return [column.cell(timing, totals) for column in self._timing_columns]
+        key = totals, timing.cycles, timing.occupancy
+        if key not in self._cells:
+            if len(self._cells) == _MOST_REMEMBERED:
+                self._cells.clear()
+            self._cells[key] = [column.cell(timing, totals) for column in self._timing_columns]
+        return self._cells[key]

@@ -14,6 +14,7 @@ from wavetank.timing.instructions import Kind
 Words = NDArray[np.uint64]
 
 _ALL_ONES = (1 << 64) - 1
+_MOST_PENDING = 64
 _LAYOUT = np.dtype(Counters)
 #: Summing the records as plain rows of words is many times faster than field by field.
 _WORDS = _LAYOUT.itemsize // np.dtype(np.uint64).itemsize
@@ -97,20 +98,32 @@ class UnitTotals:
 
     def __init__(self, count: int) -> None:
         self._rows = np.zeros((count, _WORDS), np.uint64)
+        self._pending: dict[int, tuple[KernelTiming, int]] = {}
 
     def add(self, timing: KernelTiming) -> None:
-        used = _used(timing)
-        old, new = self._rows[used], _rows(timing)[used]
-        both = old + new
-        both[:, _EXTREMES] = np.maximum(old[:, _EXTREMES], new[:, _EXTREMES])
-        self._rows[used] = both
+        """Sampled kernels share their counters, so each array is added once for all its uses."""
+        key = id(timing.by_compute_unit)
+        if key not in self._pending and len(self._pending) == _MOST_PENDING:
+            self._add_pending()
+        self._pending[key] = timing, self._pending.get(key, (timing, 0))[1] + 1
 
     def whole(self) -> Totals:
+        self._add_pending()
         return Totals(_joined(self._rows))
 
     def in_groups_of(self, size: int) -> list[Totals]:
+        self._add_pending()
         starts = range(0, len(self._rows), size)
         return [Totals(_joined(self._rows[start : start + size])) for start in starts]
+
+    def _add_pending(self) -> None:
+        for timing, uses in self._pending.values():
+            used = _used(timing)
+            old, new = self._rows[used], _rows(timing)[used]
+            both = old + new * np.uint64(uses)
+            both[:, _EXTREMES] = np.maximum(old[:, _EXTREMES], new[:, _EXTREMES])
+            self._rows[used] = both
+        self._pending.clear()
 
 
 def _joined(rows: Words) -> Words:

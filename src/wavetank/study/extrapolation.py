@@ -14,7 +14,7 @@ from wavetank.timing.counters import DISTRIBUTIONS, KernelTiming
 
 #: The rate is measured between these parts of the timed instructions: after the caches have
 #: filled, and before the last work-groups leave the GPU partly idle.
-_STEADY = (0.45, 0.55, 0.65, 0.75, 0.85)
+_STEADY = (0.55, 0.625, 0.7, 0.775, 0.85)
 
 
 def scaled(timing: KernelTiming, start_ns: int, cycles: int, ratio: float) -> KernelTiming:

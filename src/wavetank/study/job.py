@@ -1,13 +1,17 @@
 """A kernel that may be run in stages, which the dispatcher sees as one execution."""
 
+import contextlib
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from ctypes import sizeof
 from dataclasses import replace
+from functools import cached_property
 from math import prod
 from typing import TypeVar
 
+from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue
 from wavetank.device.runner import Submission, Times
-from wavetank.engine.address_space import Mapping
+from wavetank.engine.address_space import BadAddress, Mapping
 from wavetank.engine.execution import Execution
 from wavetank.engine.launch import Launch
 from wavetank.engine.watch import Watch
@@ -18,7 +22,8 @@ Course = Generator[None, None, _Result]
 
 _SMALLEST_GRANULE, _LARGEST_GRANULE, _GRANULES = 16 << 10, 512 << 10, 32
 #: Compilers load arguments in wide pieces, which may reach past the last one.
-ARGUMENT_PADDING = 64
+_ARGUMENT_PADDING = 64
+_LEAST_POINTER = 1 << 32
 
 
 def coarse_granule(mapping: Mapping) -> int:
@@ -62,13 +67,33 @@ class Job(Execution):
         if self.launch.watch:
             return self.launch.watch
         watch = Watch(self.launch.space, granule)
+        for address, size in self.granted():
+            watch.grant(address, size)
         self.launch = replace(self.launch, watch=watch)
         return watch
+
+    def granted(self) -> Iterator[tuple[int, int]]:
+        """What it may read unwatched, so that what the runtime puts beside that is left out."""
+        launch = self.launch
+        yield launch.packet_address, PACKET_SIZE
+        yield launch.queue_address, sizeof(AmdQueue)
+        if size := arguments_size(launch):
+            yield launch.kernarg_address, size + _ARGUMENT_PADDING
 
     def arguments(self) -> bytes:
         """Raises `BadAddress`."""
         launch = self.launch
         return launch.space.read(launch.kernarg_address, arguments_size(launch))
+
+    @cached_property
+    def pointers(self) -> tuple[int, ...]:
+        """The arguments that are addresses of mapped memory."""
+        find = self.launch.space.find
+        with contextlib.suppress(BadAddress):
+            arguments = self.arguments()
+            words = memoryview(arguments)[: len(arguments) // 8 * 8].cast("Q")
+            return tuple(word for word in words if word >= _LEAST_POINTER and find(word))
+        return ()
 
     def follow(self, stage: Execution, earlier_instructions: int) -> None:
         self.wave_instructions = earlier_instructions + stage.wave_instructions

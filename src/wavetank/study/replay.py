@@ -93,6 +93,10 @@ def _remarks(checkpoint: Checkpoint, selection: Selection, deviating: list[int])
             "these ran other instruction counts than when recorded, as kernels do that spin or "
             f"race: {_listed(deviating)}"
         )
+    if any(
+        area.migrates or area.label == "managed memory" for area in checkpoint.index.recording.areas
+    ):
+        remarks.append("a replay takes no page faults: managed memory stays where it was recorded")
     if not checkpoint.index.complete:
         remarks.append("the recording is of a run that a signal ended")
     return remarks

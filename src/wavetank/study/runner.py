@@ -108,6 +108,8 @@ class StudyRunner(TimedRunner):
 
     def note_outside_write(self, gpu: int, space: AddressSpace, address: int, size: int) -> None:
         self.witness.transferred(space, address, size)
+        if self._sampler:
+            self._sampler.history(space).add_transfer(address, size)
         is_current = self.has_model(gpu) and not self.warming.is_behind(space)
         if self.choice.is_everything or is_current:
             super().note_outside_write(gpu, space, address, size)
@@ -159,14 +161,15 @@ class StudyRunner(TimedRunner):
         if not wanted:
             yield from self._fast_forward(job, position)
             sampler.estimate(job, kind)
-            return
-        if part := sampler.part_to_time(job):
+        elif part := sampler.part_to_time(job):
             recalled = self.warming.recall(job)
             yield from sampler.time_part(job, self.warm_model(job.submission.gpu), part)
             self.warming.remember(job, *recalled)
         else:
             yield from self._time(job)
-        sampler.learn(job, kind)
+        if wanted:
+            sampler.learn(job, kind)
+        sampler.history(job.launch.space).add_launch(job, self.warming.known_footprint(job))
 
     def _fast_forward(self, job: Job, position: int) -> Course[None]:
         warming, start = self.warming, job.launch.start_ns
@@ -182,9 +185,8 @@ class StudyRunner(TimedRunner):
             yield from self._time(job)
             job.times = Times(start, job.times.end_ns)
             return
-        if recalled:
-            warming.remember(job, *recalled)
+        ready_ns = warming.remember(job, *recalled) if recalled else 0
         config = self._configs[job.submission.gpu]
         overhead = config.command.start_ns + config.command.end_ns
         end = start + overhead + kernel_ns(config, job.wave_instructions, job.longest_wave)
-        job.times = Times(start, max(end, self.timeline.now))
+        job.times = Times(start, max(end, ready_ns, self.timeline.now))

@@ -2,20 +2,21 @@
 
 Launches are of one kind if they have the same kernel and sizes, follow the same kernel, and either
 all or none bring something new: a kernel or a pointer that no launch has had before, which is
-likely to miss in the caches.
+likely to miss in the caches. They must also agree in whether the L2 has their arguments.
 """
 
-import contextlib
 import math
 import statistics
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from wavetank.config import GpuConfig
 from wavetank.device.runner import Times, Treatment
-from wavetank.engine.address_space import BadAddress
+from wavetank.engine.address_space import AddressSpace
 from wavetank.study.extrapolation import extend_grid, scaled
+from wavetank.study.history import History, constants_of
 from wavetank.study.job import Course, Job
 from wavetank.study.stages import Stages
 from wavetank.timing.gpu import KernelTiming, TimedGpu
@@ -28,11 +29,12 @@ _ALLOWANCE, _ALLOWANCE_SHARE = 200_000, 200
 _ALIKE, _UNLIKE = 0.02, 0.25
 #: The relative error that is assumed of an estimate from a single sample.
 _LONE_ERROR = 0.03
-#: Of a grid that fills the GPU this many times over, only a part is timed: so many fills, or one
-#: work-group in so many.
-_LARGE_FILLS, _PART_FILLS, _PART_SHARE = 24, 8, 100
+#: A part of a grid fills the GPU so many times, is one in so many work-groups at the least, and
+#: fills so many times each cache that the whole overflows.
+_PART_FILLS, _PART_SHARE, _PART_CACHES = 8, 100, 3
+#: The whole is timed unless it is so many times the part.
+_LEAST_SAVING = 3
 _MOST_REMEMBERED = 1 << 16
-_LEAST_POINTER = 1 << 32
 
 
 class _Sample(NamedTuple):
@@ -70,18 +72,19 @@ class Sampler:
         self._configs, self._stages = configs, stages
         self._kinds: dict[Hashable, _Kind] = {}
         self._previous: dict[Hashable, Hashable] = {}
+        self._histories: WeakKeyDictionary[AddressSpace, History] = WeakKeyDictionary()
         self._seen: set[Hashable] = set()
         self._instructions = self._timed_instructions = 0
 
     def classify(self, job: Job) -> tuple[Classified, bool]:
         """The launch's kind, and whether it is to be timed."""
-        launch, kernel, pointers = job.launch, job.submission.kernel, _pointers(job)
+        launch, kernel, pointers = job.launch, job.submission.kernel, job.pointers
         shape = kernel, launch.grid, launch.group, launch.lds_size
         queue = job.submission.gpu, launch.queue_address
         is_new = kernel not in self._seen or not self._seen.issuperset(pointers)
         if len(self._seen) < _MOST_REMEMBERED:
             self._seen.update((kernel, *pointers))
-        key = shape, self._previous.get(queue), is_new
+        key = shape, self._previous.get(queue), is_new, self._cached_constants(job)
         self._previous[queue] = shape
         kind = self._kinds.get(key) or self._kinds.setdefault(key, _Kind())
         kind.launches += 1
@@ -89,9 +92,16 @@ class Sampler:
 
     def part_to_time(self, job: Job) -> range | None:
         resident, count = job.launch.resident_groups, job.group_count
-        if count < _LARGE_FILLS * resident:
-            return None
-        return range(max(_PART_FILLS * resident, count // _PART_SHARE))
+        config, find = self._configs[job.submission.gpu], job.launch.space.find
+        data = sum(it.size for it in {find(pointer) for pointer in job.pointers} if it)
+        caches = [it for it in (config.l2.size * config.dies, config.l3.size) if it < data]
+        to_fill_caches = count * _PART_CACHES * max(caches, default=0) // max(data, 1)
+        part = max(_PART_FILLS * resident, count // _PART_SHARE, to_fill_caches)
+        return range(part) if part <= count // _LEAST_SAVING else None
+
+    def history(self, space: AddressSpace) -> History:
+        """Of all the launches and transfers."""
+        return self._histories.get(space) or self._histories.setdefault(space, History(space))
 
     def time_part(self, job: Job, model: TimedGpu, part: range) -> Course[None]:
         """Time the first work-groups, run the rest functionally, and extrapolate."""
@@ -141,6 +151,14 @@ class Sampler:
             timing = scaled(timing, job.launch.start_ns, timing.cycles, 1.0)
             job.times = Times(timing.start_ns, timing.end_ns, timing, Treatment.SAMPLED, error)
 
+    def _cached_constants(self, job: Job) -> tuple[bool, ...]:
+        """A miss on these crosses the link, which a short kernel feels."""
+        history, capacity = (
+            self.history(job.launch.space),
+            self._configs[job.submission.gpu].l2.size,
+        )
+        return tuple(history.is_cached(it, capacity) for it in constants_of(job.launch))
+
     def _wants(self, kind: _Kind, pointers: Hashable) -> bool:
         if not kind.samples or pointers in kind.unlike:
             return True
@@ -148,16 +166,6 @@ class Sampler:
         if self._timed_instructions + kind.samples[-1].instructions > allowed:
             return False
         return kind.launches >= kind.next_sample
-
-
-def _pointers(job: Job) -> tuple[int, ...]:
-    """The arguments that are addresses of device memory."""
-    space = job.launch.space
-    with contextlib.suppress(BadAddress):
-        arguments = job.arguments()
-        words = memoryview(arguments)[: len(arguments) // 8 * 8].cast("Q")
-        return tuple(word for word in words if word >= _LEAST_POINTER and space.find(word))
-    return ()
 
 
 def _estimate(

@@ -5,13 +5,13 @@ Where the end of the fast-forwarding is known, the last few kernels before it ar
 run through the model, unreported, if they have turned out to be short.
 """
 
-import contextlib
 import ctypes
 import math
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
-from wavetank.engine.address_space import AddressSpace, BadAddress
+from wavetank.engine.address_space import AddressSpace
+from wavetank.engine.launch import Launch
 from wavetank.engine.watch import Touch
 from wavetank.study.history import History, footprint_of
 from wavetank.study.job import Job
@@ -84,27 +84,30 @@ class Warming:
         return affordable
 
     def recall(self, job: Job) -> tuple[Hashable, Footprint | None]:
-        """A launch like an earlier one is taken to touch the same memory, and is not watched."""
-        launch, key = job.launch, None
-        with contextlib.suppress(BadAddress):
-            key = job.submission.kernel, launch.grid, launch.group, job.arguments()
+        """A launch with an earlier one's pointers is taken to touch the same memory, unwatched."""
+        key = _likeness(job)
         known = self._known.get(key)
         if known is None:
             job.watch()
         return key, known
 
+    def known_footprint(self, job: Job) -> Footprint | None:
+        return self._known.get(_likeness(job))
+
     def count(self, job: Job) -> None:
         self._instructions += job.wave_instructions
 
-    def remember(self, job: Job, key: Hashable, known: Footprint | None) -> None:
+    def remember(self, job: Job, key: Hashable, known: Footprint | None) -> int:
+        """Return the time by which the pages that it touched have come to its GPU."""
         if watch := job.launch.watch:
             if len(self._known) == _MOST_KNOWN:
                 self._known.clear()
             known = self._known[key] = footprint_of(watch.touches(), job.group_count)
-        if known:
-            history = self.history(job.submission.gpu, job.launch.space)
-            history.add(known)
-            history.add_code(job.program)
+        if not known:
+            return 0
+        ready_ns, known = _visit_pages(job.launch, known)
+        self.history(job.submission.gpu, job.launch.space).add_launch(job, known)
+        return ready_ns
 
     def history(self, gpu: int, space: AddressSpace) -> History:
         """What the model has yet to hear of."""
@@ -127,3 +130,21 @@ class Warming:
     def _distance(self, position: int) -> float:
         ahead = (goal - position for goal in self.goals if goal > position)
         return min(ahead, default=math.inf)
+
+
+def _likeness(job: Job) -> Hashable:
+    return job.submission.kernel, job.launch.grid, job.launch.group, job.pointers
+
+
+def _visit_pages(launch: Launch, footprint: Footprint) -> tuple[int, Footprint]:
+    """Move pages as the kernel's faults would have. Return when they are there, and their uses."""
+    ready_ns, uses = 0, []
+    for use in footprint.uses:
+        mapping, address = launch.space.find(use.start), use.start
+        while mapping and mapping.pages and address < min(use.end, mapping.end):
+            within = range(mapping.address, mapping.end)
+            visit = mapping.pages.visit(within, address, launch.start_ns)
+            ready_ns, address = max(ready_ns, visit.ready_ns), visit.end
+            use = use._replace(place=use.place._replace(home=visit.home))
+        uses.append(use)
+    return ready_ns, footprint._replace(uses=tuple(uses))

@@ -11,7 +11,7 @@ from wavetank.engine.native import load_function
 from wavetank.engine.routines.entry import enter
 from wavetank.ir.control import build, counting, give, when
 from wavetank.ir.memory import View
-from wavetank.ir.operations import maximum
+from wavetank.ir.operations import maximum, minimum
 from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value, constant
 from wavetank.timing.gpu import TimedGpu
@@ -33,6 +33,8 @@ class Access(IntEnum):
     #: A DMA engine's write.
     TRANSFER = 2
     FETCH = 3
+    #: A scalar load of a launch's arguments or packet, which the L2 keeps even from the host.
+    CONSTANT = 4
 
 
 class Use(NamedTuple):
@@ -93,7 +95,9 @@ def _fill_level(policies: Policies, fill: View, level: _Level) -> None:
             if level > _Level.L3:
                 line.fill(constant(0, u64))
                 return
-            sectors = (1 << (1 << line_bits) // settings.sector_size) - 1
+            first = (maximum(fill.start, address) - address) // settings.sector_size
+            last = (minimum(fill.end - address, 1 << line_bits) - 1) // settings.sector_size
+            sectors = (2 << last) - (1 << first)
             line.fill(constant(0, u64), sectors)
             with when(fill.dirty != 0):
                 line.write(sectors)
@@ -161,15 +165,17 @@ class _Filler:
         for footprint in reversed(footprints):
             uses = [it for it in footprint.uses if it not in seen and self._holds(level, it)]
             seen.update(uses)
-            for step in reversed(range(_STEPS)):
+            steps = _STEPS if any(it.access is not Access.CONSTANT for it in uses) else 1
+            for step in reversed(range(steps)):
                 for use in reversed(uses):
                     size = use.end - use.start
                     origin = self._physical(use) & ~FAR
-                    start, end = (origin + size * it // _STEPS for it in (step, step + 1))
+                    start, end = (origin + size * it // steps for it in (step, step + 1))
                     # Several dies write their L2s back at the end of each kernel.
                     last_level = _Level.L3 if self._has_dies else _Level.L2
                     dirty = use.access is Access.WRITE and level is last_level
                     share = self._share(size, footprint.groups) if level is _Level.L2 else 0
+                    share *= use.access in (Access.READ, Access.WRITE)
                     yield _Fill(model, start, max(end, start + 1), dirty, count, origin, share)
 
     def _holds(self, level: _Level, use: Use) -> bool:
@@ -178,7 +184,8 @@ class _Filler:
             return is_code
         if level in (_Level.L1_TLB, _Level.L2_TLB):
             return not is_code
-        return not self._physical(use) & FAR
+        is_constant = use.access is Access.CONSTANT and level is _Level.L2
+        return is_constant or not self._physical(use) & FAR
 
     def _physical(self, use: Use) -> int:
         offset = use.start - use.place.address

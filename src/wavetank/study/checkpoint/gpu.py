@@ -50,12 +50,16 @@ def gpu_for(
 
 
 def gpu_to_restore(
-    checkpoint: Checkpoint, program: Path, requested: str | None, settings: Mapping[str, object]
+    checkpoint: Checkpoint,
+    program: Path,
+    requested: str | None,
+    settings: Mapping[str, object],
+    variables: Mapping[str, str] | None,
 ) -> GpuConfig:
     """The same, for a program that must have code for it."""
     gpu = gpu_for(checkpoint, requested, settings)
     try:
-        choose_gpu(program, gpu.target)
+        choose_gpu(program, gpu.target, None, variables)
     except WavetankError as error:
         raise WavetankError(
             f"the checkpoint {checkpoint.name} is for {gpu.target}: {error}"

@@ -13,7 +13,7 @@ from wavetank.engine.program import fetch
 from wavetank.study.checkpoint import records
 from wavetank.study.checkpoint.file import Writer
 from wavetank.study.checkpoint.follower import Followed
-from wavetank.study.checkpoint.launches import Code, granted
+from wavetank.study.checkpoint.launches import Code
 from wavetank.study.checkpoint.pages import Area, Span
 from wavetank.study.checkpoint.records import Launch, Patch, Recording, Step
 from wavetank.study.job import Job
@@ -58,7 +58,7 @@ class Journal:
         origin = launch.packet_address, launch.queue_address, launch.dispatch_id
         step.launch = Launch(job.submission.number, name, *origin)
         self._add_code(followed, step, followed.codes.of(job.submission.kernel))
-        for address, size in granted(job):
+        for address, size in job.granted():
             self.add_bytes(followed, step, address, size)
         content = launch.space.read(launch.packet_address, PACKET_SIZE)
         if DispatchPacket.from_buffer_copy(content).reserved1:
@@ -95,6 +95,12 @@ class Journal:
         if number not in step.areas:
             step.areas.append(number)
         return hashes[span.pages]
+
+    def note_home(self, span: Span) -> None:
+        """After a launch that has used these pages."""
+        mapping, stored = span.area.mapping, self.recording.areas[self.number_of(span.area)]
+        if not stored.migrates and (home := mapping.home_of(span.address)) != stored.home:
+            stored.home, stored.migrates = home, True
 
     def number_of(self, area: Area) -> int:
         return self._entry(area)[0]

@@ -1,11 +1,8 @@
-"""What a launch reads without its waves' asking: its code, its packet, its queue, its arguments."""
+"""What a launch reads without its waves' asking: its code and arguments; and how it is watched."""
 
 import contextlib
-from collections.abc import Iterator
-from ctypes import sizeof
 from typing import NamedTuple
 
-from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue
 from wavetank.device.kernels import Kernel
 from wavetank.device.loaded_symbols import segments_around
 from wavetank.engine.address_space import AddressSpace, BadAddress, Mapping, RemoteMemory
@@ -13,7 +10,7 @@ from wavetank.engine.program import fetch
 from wavetank.engine.watch import Watch
 from wavetank.study.checkpoint.file import digest
 from wavetank.study.checkpoint.records import LARGEST_AREA, PAGE, Signature
-from wavetank.study.job import ARGUMENT_PADDING, Job, arguments_size, coarse_granule
+from wavetank.study.job import Job, coarse_granule
 
 #: ROCr's own kernels are in no code object, and are shorter than this.
 _BARE_CODE_SIZE = 4096
@@ -75,7 +72,6 @@ def close_granule(mapping: Mapping, *, timed: bool) -> int:
 
 
 def watch_closely(job: Job, *, timed: bool) -> Watch:
-    """What the runtime puts beside a launch's packet, queue and arguments is left out."""
     single_bytes = iter(range(_LONGEST_PATTERN if job.submission.number is None else 0))
 
     def granule(mapping: Mapping) -> int:
@@ -84,15 +80,4 @@ def watch_closely(job: Job, *, timed: bool) -> Watch:
             return 1
         return close_granule(mapping, timed=timed)
 
-    watch = job.watch(granule)
-    for address, size in granted(job):
-        watch.grant(address, size)
-    return watch
-
-
-def granted(job: Job) -> Iterator[tuple[int, int]]:
-    launch = job.launch
-    yield launch.packet_address, PACKET_SIZE
-    yield launch.queue_address, sizeof(AmdQueue)
-    if size := arguments_size(launch):
-        yield launch.kernarg_address, size + ARGUMENT_PADDING
+    return job.watch(granule)

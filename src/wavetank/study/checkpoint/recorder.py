@@ -107,9 +107,8 @@ class Recorder(Follower):
                 return
             self._ledger.end(job, running, alone=alone)
             if job.launch.watch and job.wave_instructions:
-                history = running.followed.history
-                history.add(footprint_of(job.launch.watch.touches(), job.group_count))
-                history.add_code(job.program)
+                footprint = footprint_of(job.launch.watch.touches(), job.group_count)
+                running.followed.history.add_launch(job, footprint)
 
     @contextmanager
     def moving(self, process: Process, piece: Transfer) -> Iterator[None]:
@@ -233,6 +232,9 @@ class Recorder(Follower):
         launch.timed = job.times.treatment is not Treatment.FUNCTIONAL
         waited = job.has_stalled and not alone and running.has_exposed_changed()
         launch.talks = job.has_called or waited
+        for span in running.used:
+            if span.area.mapping.pages:
+                self._journal.note_home(span)
         for span in joined(running.written):
             hashes = span.hashes().copy()
             if launch.talks or not launch.finished:

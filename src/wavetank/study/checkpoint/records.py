@@ -116,6 +116,8 @@ class Area(Record):
     uncached: bool
     #: What it holds at the checkpoint. The rest is zero until a step patches it.
     initial: list[Patch] = []
+    #: Its pages moved at kernels' faults. `home` is where the first kernel left some of them.
+    migrates: bool = False
 
 
 class Launch(Record):
@@ -170,7 +172,7 @@ class Use(Record):
     place: Place
     start: Count
     end: Count
-    access: Annotated[int, Meta(ge=0, le=3)]
+    access: Annotated[int, Meta(ge=0, le=4)]
 
 
 class Footprint(Record):
