@@ -27,6 +27,17 @@ def test_one_group_too_many_waits_for_a_second_round(settings, options, shape, r
     assert over - one == pytest.approx(round, rel=0.1)
 
 
+@pytest.mark.parametrize(("count", "per_die"), [(3, 2), (10, 3)])
+def test_dies_of_unequal_size_hold_a_full_grid_at_once(count, per_die):
+    """A cooperative launch of this grid waits for ever if one group cannot start."""
+    loop = Loop(SLEEP, settings={"cu.count": count, "cu.per_die": per_die})
+    resident = 5 * count
+    one, full, over = (loop.run(PASSES, n, lds=12 << 10) for n in (1, resident, resident + 1))
+    round = PASSES * 127 * 64
+    assert abs(full.cycles - one.cycles) < round / 10
+    assert over.cycles - one.cycles == pytest.approx(round, rel=0.1)
+
+
 def test_groups_spread_over_the_compute_units_before_they_share_one():
     loop = Loop(".rept 50\nv_add_f32 v1, v1, v2\n.endr")
     one, four = (loop.cycles_for_each(groups=groups, group_size=256) for groups in (1, 4))

@@ -151,8 +151,10 @@ class Hardware:
         waves = self.array(TimedWave * cu.waves_per_simd, len(simds))
         misses = self.array(ctypes.c_uint64 * gpu.l1.misses, cu.count)
         self.model.compute_units, self.model.simds = map(ctypes.addressof, (units, simds))
+        # Where the dies cannot be equal, the first have one more, as the dispatcher expects.
+        dies = sorted(number % gpu.dies for number in range(cu.count))
         for number, unit in enumerate(units):
-            unit.number, unit.die = number, number * gpu.dies // cu.count
+            unit.number, unit.die = number, dies[number]
             unit.scalar_cache = number // gpu.scalar_cache.shared_by
             unit.instruction_cache = number // gpu.instruction_cache.shared_by
             unit.simds = ctypes.addressof(simds[number * cu.simds])

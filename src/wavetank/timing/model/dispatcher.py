@@ -117,8 +117,9 @@ def _place_group(
 ) -> None:
     settings, plan = model.part("settings"), dispatch_of(kernel).part("plan")
     index = die.element("next_group", kernel.number)
-    die.set_element("next_group", kernel.number, index + settings.dies)
-    with when(index + settings.dies >= plan.group_count):
+    following = _next_on_die(settings, index)
+    die.set_element("next_group", kernel.number, following)
+    with when(following >= plan.group_count):
         die.kernels &= ~(1 << kernel.number)
     kernel.unstarted -= 1
     kernel.resident += 1
@@ -138,6 +139,16 @@ def _place_group(
         settings.dispatcher_group_cycles * TICKS, group.waves.to(u64) * settings.wave_dispatch_ticks
     )
     die.dispatcher_free = maximum(die.dispatcher_free, now * TICKS) + busy
+
+
+def _next_on_die(settings: View, index: Value) -> Value:
+    """Dealing starts again at the first die once there has been a group for each compute unit.
+
+    So dies of unequal size fill up together, and a grid that fits the GPU is resident at once.
+    """
+    dealt = index % settings.cu_count
+    next_round = index - dealt + settings.cu_count + dealt % settings.dies
+    return select(dealt + settings.dies < settings.cu_count, index + settings.dies, next_round)
 
 
 def _allocate(kernel: View, plan: View) -> View:
