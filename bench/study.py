@@ -1,5 +1,6 @@
 """Measures fast-forwarding, sampling and checkpoints, each beside what it should be close to."""
 
+import shutil
 import subprocess
 import tempfile
 import time
@@ -36,10 +37,11 @@ def report_checkpoint(target: str) -> None:
     """What a run takes beyond the same run with no checkpoint, or with one of 1 MiB."""
     with tempfile.TemporaryDirectory() as scratch:
         large, small = Path(scratch, "large"), Path(scratch, "small")
-        saving = "--checkpoint-at-kernel", "1", "--overwrite-checkpoint", "--checkpoint-dir"
+        saving = "--checkpoint-at-kernel", "1", "--checkpoint-dir"
         _seconds(target, "fill", 1, *saving, small)
         times: dict[str, list[float]] = {}
         for _ in range(_ROUNDS):
+            shutil.rmtree(large, ignore_errors=True)
             for name, seconds in (
                 ("plain", _seconds(target, "fill", _MEBIBYTES)),
                 ("saving", _seconds(target, "fill", _MEBIBYTES, *saving, large)),

@@ -225,6 +225,28 @@ void sharing() {
     fetch_and_show("data", data);
 }
 
+// Its data compress well, which makes a small checkpoint.
+void sparse() {
+    uint32_t* a;
+    CHECK(hipMalloc(&a, 1 << 30));
+    launch(stir, 0, a, 0x500);
+    launch(stir, 0, a, 0x300);
+    launch(wander, 0, a);
+    CHECK(hipDeviceSynchronize());
+}
+
+// A long loop, which waits every tenth round, with a kernel of another length in each half.
+void loop() {
+    uint32_t *a = upload(1), *b = upload(2);
+    for (uint32_t round = 0; round < 60; round++) {
+        launch(stir, 0, a, round);
+        launch(blend, 0, b, a);
+        stir<<<round < 30 ? 4 : 64, 256>>>(b, round);
+        if (round % 10 == 9) CHECK(hipDeviceSynchronize());
+    }
+    fetch_and_show("b", b);
+}
+
 // It stops after kernel 3 until it gets a line.
 void pausing() {
     uint32_t* a = upload(1);
@@ -238,7 +260,7 @@ void pausing() {
 int main(int, char** arguments) {
     std::string name = arguments[1];
 #define CASE(function) if (name == #function) return function(), 0
-    CASE(chain); CASE(marked); CASE(streams); CASE(memories);
-    CASE(speech); CASE(order); CASE(sharing); CASE(pausing);
+    CASE(chain); CASE(marked); CASE(streams); CASE(memories); CASE(sparse);
+    CASE(speech); CASE(order); CASE(sharing); CASE(pausing); CASE(loop);
     return 2;
 }

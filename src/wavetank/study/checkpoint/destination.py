@@ -44,7 +44,10 @@ class Destination:
     def publish(self, index: Index) -> None:
         with self._writing():
             self.writer.finish(index)
-            os.fsync(self._file.fileno())
+            # Waiting for the disk keeps a power cut from taking an earlier checkpoint with it.
+            if (self.folder / FILE_NAME).exists():
+                os.fsync(self._file.fileno())
+            os.close(os.dup(self._file.fileno()))  # NFS reports a full disk here.
             (self.folder / _UNFINISHED).replace(self.folder / FILE_NAME)
         self._is_published = True
 
