@@ -10,8 +10,12 @@ from wavetank.cli.gem5.option import Option
 from wavetank.config.kinds import Choice, Count, Kind, Policy, Size, Switch, format_size
 from wavetank.config.parameters import PARAMETERS
 from wavetank.results.timing_columns import COLUMNS
+from wavetank.results.trace.counters import COUNTERS
 
-PAGES = [Path(__file__).parents[1] / "docs" / f"{name}.md" for name in ("gpus", "results", "gem5")]
+PAGES = [
+    Path(__file__).parents[1] / "docs" / f"{name}.md"
+    for name in ("gpus", "results", "traces", "gem5")
+]
 
 _REGION = re.compile(
     r"(<!-- ([\w ]+): made by `python -m tools.generate_tables` -->\n).*?(<!-- end -->)", re.DOTALL
@@ -52,6 +56,10 @@ def _columns() -> str:
     return _table(("column", "meaning"), ((f"`{it.name}`", it.meaning) for it in COLUMNS))
 
 
+def _trace_counters() -> str:
+    return _table(("counter", "meaning"), ((f"`{it.name}`", it.meaning) for it in COUNTERS))
+
+
 def _spelling(option: Option) -> str:
     name = f"{option.name}={option.default}" if option.default else option.name
     return f"{option.short}/{name}" if option.short else name
@@ -66,6 +74,7 @@ def _options(options: Sequence[Option]) -> str:
 _TABLES: dict[str, Callable[[], str]] = {
     "parameters": _parameters,
     "timing columns": _columns,
+    "trace counters": _trace_counters,
     "simulator options": lambda: _options(scripts.SIMULATOR_OPTIONS),
     "syscall options": lambda: _options(scripts.SYSCALL_OPTIONS),
     "full system options": lambda: _options(scripts.FULL_SYSTEM_OPTIONS),

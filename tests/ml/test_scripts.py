@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.hip import EXAMPLES, REPOSITORY, run_command
+from tests.support.reports import reports
 from tests.support.results import kernel_rows
 
 on_both_gpus = pytest.mark.parametrize("gpu", ["gfx90a", "gfx942"])
@@ -140,3 +141,7 @@ def test_the_tuning_loop_reports_the_times_of_single_launches(gpu, tmp_path):
     assert [row["operator"] for row in rows] == ["triton.jit"] * 4
     printed = [float(each) * 1000 for each in re.findall(r"(\S+) us", output)]
     assert printed == pytest.approx([float(row["duration_ns"]) for row in rows[:3]], abs=6)
+    listing = reports(tmp_path)["matmul_kernel"].listing
+    assert "total = tl.dot(left, right, total)" in [
+        listing.source_line(it).strip() for it in listing.lines
+    ]

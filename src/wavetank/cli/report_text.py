@@ -55,7 +55,7 @@ def _explanation(rank: int, kernel: KernelReport) -> Iterator[str]:
     if culprit := verdict.culprit:
         yield _entry("where", f"{culprit.label} has {percent(culprit.share)} of {culprit.what}:")
         yield _entry("", _code(kernel, culprit), wrap=False)
-        if not kernel.listing.places:
+        if kernel.could_have_lines:
             yield _entry("", "Compile with -g to see its source line.")
     yield from (_entry("try", text) for text in verdict.advice)
     yield from (_entry("also", text) for text in verdict.remarks)

@@ -40,6 +40,9 @@ class Backend(Protocol):
     def destroy_queue(self, ring: Ring) -> None:
         """On return none of its kernels runs."""
 
+    def note_code(self, code_object: bytes) -> None:
+        """Show a code object whole, so that a report can have its source lines."""
+
     def ring_doorbell(self) -> None:
         """Announce a packet on the AQL queue."""
 

@@ -46,6 +46,9 @@ class OwnMachine:
     def destroy_queue(self, ring: Ring) -> None:
         self._machine.destroy_queue(self._queues.pop(ring))
 
+    def note_code(self, code_object: bytes) -> None:
+        """This machine keeps no results."""
+
     def ring_doorbell(self) -> None:
         """The wait that follows reads the queues."""
 

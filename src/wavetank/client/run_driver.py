@@ -26,6 +26,7 @@ class RunDriver:
                 "or `wavetank run` is of another version than this Python's wavetank"
             )
         self._ring_doorbell = shim.wavetank_ring_doorbell
+        self._note_code = shim.wavetank_note_code
         self._wait_for_zero = shim.wavetank_wait_for_zero
         self._wait_for_zero.argtypes = (ctypes.c_void_p, ctypes.c_uint64)
         self._wait_for_zero.restype = ctypes.c_int64
@@ -59,6 +60,9 @@ class RunDriver:
 
     def destroy_queue(self, ring: Ring) -> None:
         self._device.call(Request.DESTROY_QUEUE, kfd.DestroyQueue(self._queues.pop(ring)))
+
+    def note_code(self, code_object: bytes) -> None:
+        self._note_code(code_object, ctypes.c_size_t(len(code_object)))
 
     def ring_doorbell(self) -> None:
         self._ring_doorbell()

@@ -28,7 +28,7 @@ class Runtime:
         #: The sum of the durations of all kernels so far.
         self.busy_ns = 0
         self._measured_ns = 0
-        self._memory = backend.memory
+        self._memory, self._note_code = backend.memory, backend.note_code
         self._stream = Stream(backend)
         self._lock = threading.RLock()
         self._process_id = os.getpid()
@@ -70,6 +70,7 @@ class Runtime:
 
     def load(self, code_object: bytes, name: str) -> Kernel:
         with self._in_use():
+            self._note_code(code_object)
             module = Module(self._memory, code_objects_for(code_object, self.properties.target))
         return module[name]
 

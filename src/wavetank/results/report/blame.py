@@ -78,7 +78,7 @@ MEMORY_WAIT = Blame(
 )
 SCALAR_WAIT = _counter("the wait for scalar memory", *_WAITS, of=SCALAR_MEMORY_KINDS)
 BARRIER_WAIT = _counter("the wait at barriers", "stall_barrier_cycles")
-FETCH_WAIT = _counter("the wait for instructions", "stall_fetch_cycles")
+BRANCH_WAIT = _counter("the wait after branches", "stall_fetch_cycles", of=(Kind.BRANCH,))
 PAGE_WAIT = _counter("the wait for pages", "stall_page_fault_cycles")
 IDLING = _counter("the idle cycles", "stall_idle_cycles")
 

@@ -56,6 +56,10 @@ def _busy(usage: Usage, unit: str) -> str:
     return percent(usage.of_time(usage.busy[unit]))
 
 
+def _is_evident(usage: Usage, unit: str) -> bool:
+    return bool(usage.busy[unit].sum() >= _EVIDENT * usage.working.sum())
+
+
 def _state(usage: Usage, state: str) -> str:
     return percent(usage.of_waves(usage.calls[state]))
 
@@ -63,7 +67,12 @@ def _state(usage: Usage, state: str) -> str:
 def _compute(name: str, unit: str, subject: str, what: Blame, advice: str) -> Bound:
     def evidence(usage: Usage) -> str:
         used = " that it uses" * bool(hints.small_grid(usage))
-        return f"{subject}{used} are busy for {_busy(usage, unit)} of the time"
+        if _is_evident(usage, unit):
+            return f"{subject}{used} are busy for {_busy(usage, unit)} of the time"
+        return (
+            f"waves spend {percent(usage.of_waves(usage.computing(unit)))} of their time on one "
+            f"instruction after another, and keep {subject}{used} only {_busy(usage, unit)} busy"
+        )
 
     flaws = hints.small_grid, hints.divergent, hints.uneven
     return Bound(
@@ -83,7 +92,7 @@ def _bandwidth(
         rate = amount(usage.per_second(usage.traffic[level].sum()), "B/s")
         busy, waited = _busy(usage, level), percent(usage.of_waves(lost(usage)))
         subject = level if level == "DRAM" else f"the {level}"
-        if usage.busy[level].sum() >= _EVIDENT * usage.working.sum():
+        if _is_evident(usage, level):
             return f"{subject} is busy for {busy} of the time, and moves {rate}"
         return (
             f"waves lose {waited} of their time to {subject}, {_UNEVEN.get(level, _BURSTS)}, so "
@@ -258,14 +267,25 @@ BOUNDS = (
         "Use fewer barriers, and give each wave the same work between them.",
     ),
     Bound(
-        "branches and fetches",
+        "branches",
         lambda usage: (
-            f"waves wait for instructions for {_state(usage, 'stall_fetch_cycles')} of their time"
+            f"waves spend {percent(usage.of_waves(usage.branching))} of their time starting again "
+            "after a branch"
+        ),
+        lambda usage: usage.branching,
+        blame.BRANCH_WAIT,
+        "Unroll short loops.",
+        _HIDING,
+    ),
+    Bound(
+        "instruction fetch",
+        lambda usage: (
+            f"waves wait for code that is not in the instruction cache for "
+            f"{percent(usage.of_waves(usage.fetching))} of their time"
         ),
         lambda usage: usage.fetching,
-        blame.FETCH_WAIT,
-        "Unroll short loops, but keep the code that repeats within the instruction cache.",
-        _HIDING,
+        None,
+        "Unroll and inline less, or give a launch more work, so that its code is reused.",
     ),
     Bound(
         "idling",

@@ -99,6 +99,11 @@ class KernelReport:
     def listing(self) -> Listing:
         return self._listing or self._run.listings.of(self.name)
 
+    @property
+    def could_have_lines(self) -> bool:
+        """Whether -g would give them. A framework's kernels are not the user's to compile."""
+        return not self.listing.places and not self.calls.text("operator", 0)
+
     @cached_property
     def usage(self) -> Usage:
         return Usage(self.timed, self._run.gpu, self.listing)

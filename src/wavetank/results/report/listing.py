@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import msgspec
 
@@ -190,7 +190,8 @@ class Listings:
 
 def _own_line(chain: Sequence[Place]) -> Place | None:
     """The innermost line that the user wrote, so that `atomicAdd` is charged to its caller."""
-    known = [place for place in chain if place.line]
+    # Code that was generated in memory has a name in angle brackets, and no text to show.
+    known = [it for it in chain if it.line and not PurePath(it.file).name.startswith("<")]
     own = [place for place in known if not is_library(place.file)]
     if own or not known:
         return next(iter(own), None)

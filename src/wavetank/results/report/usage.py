@@ -127,15 +127,30 @@ class Usage:
         """Wave cycles until each later wave begins."""
         return self.calls["stall_start_cycles"] + self._cold_wait - self.starting
 
+    @cached_property
+    def branching(self) -> Values:
+        """Wave cycles after taken branches. The rest of their state is misses of the code."""
+        calls = self.calls
+        most = calls["branch_instructions"] * self.gpu.cu.branch_cycles
+        return np.minimum(calls["stall_fetch_cycles"], most)
+
     @property
     def fetching(self) -> Values:
-        return self.calls["stall_fetch_cycles"] * self._warm_share
+        return self._code_wait * self._warm_share
 
     def computing(self, unit: str) -> Values:
-        """Wave cycles of issuing and of waiting to, where this is the busiest arithmetic unit."""
-        most: Values = np.max(list(self._arithmetic.values()), axis=0)
-        is_busiest = self._arithmetic[unit] >= most
-        return (self.calls["issue_cycles"] + self.calls["stall_unit_cycles"]) * is_busiest
+        """Wave cycles of issuing, and of waiting to, that go to an arithmetic unit.
+
+        Each goes to the busiest unit. A wave issues to a matrix core without waiting for it.
+        """
+        cycles, calls = self._arithmetic, self.calls
+        issuers = np.maximum(cycles["vector ALU"], cycles["scalar ALU"])
+        waiting = calls["stall_unit_cycles"] * (
+            cycles[unit] >= np.maximum(issuers, cycles["matrix cores"])
+        )
+        if unit == "matrix cores":
+            return waiting
+        return waiting + calls["issue_cycles"] * (cycles[unit] >= issuers)
 
     def queueing(self, level: str) -> Values:
         """Wave cycles of waiting for memory that are due to one of the `request_*` queues."""
@@ -225,14 +240,18 @@ class Usage:
         return calls[state] * part(calls[own], calls[own] + calls[others])
 
     @cached_property
+    def _code_wait(self) -> Values:
+        return self.calls["stall_fetch_cycles"] - self.branching
+
+    @cached_property
     def _cold_wait(self) -> Values:
         """A first wave's code comes from memory, and then its arguments from the host."""
         gpu = self.gpu
         caches = 2 * (gpu.scalar_cache.latency + gpu.l2.latency)
         cold = caches + self.cycles_in(2 * gpu.memory.latency_ns + gpu.link.latency_ns)
-        waited = self._scalar_wait + self.calls["stall_fetch_cycles"]
+        waited = self._scalar_wait + self._code_wait
         return np.minimum(waited, self.resident_waves * cold)
 
     @cached_property
     def _warm_share(self) -> Values:
-        return 1 - part(self._cold_wait, self._scalar_wait + self.calls["stall_fetch_cycles"])
+        return 1 - part(self._cold_wait, self._scalar_wait + self._code_wait)

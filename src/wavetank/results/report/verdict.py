@@ -14,6 +14,8 @@ from wavetank.results.report.usage import Usage
 _CLOSE = 0.75
 #: So is that of other calls, if they have this share of the kernel's time.
 _NOTABLE = 0.1
+#: Nothing stands out with less than this share of the blame.
+_LEAST_BLAME = 0.02
 _MOST_HINTS = 2
 
 
@@ -36,7 +38,8 @@ class Verdict:
     @cached_property
     def culprit(self) -> Culprit | None:
         blame = self.bound.blame
-        return next(iter(culprits(self._usage.listing, blame)), None) if blame else None
+        found = culprits(self._usage.listing, blame) if blame else []
+        return found[0] if found and found[0].share >= _LEAST_BLAME else None
 
     @cached_property
     def advice(self) -> list[str]:
