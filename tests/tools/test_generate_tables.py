@@ -8,6 +8,7 @@ from wavetank.timing.counters import COUNTERS
 NAMES = {
     "gpus.md": list(PARAMETERS),
     "results.md": [name for name in COUNTERS if name != "custom"],
+    "traces.md": ["CacheHit", "VALUInsts"],
     "gem5.md": [
         option.name
         for options in (SIMULATOR_OPTIONS, *(script.options for script in SCRIPTS.values()))

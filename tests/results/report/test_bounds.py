@@ -111,7 +111,7 @@ def test_the_terminal_shows_the_sentence_the_line_and_what_is_exact(folder):
     assert re.search(r"\n  Bound by LDS bank conflicts: [^.]+\.\n", text)
     assert f"bounds.hip:{LINES['conflicts']} has 100% of the conflicts:" in text
     exact, modelled = text.partition("\n  Exact\n")[2].split("\n  Modelled\n")
-    assert "104 groups of 256" in exact and "LDS 8,192 B" in exact and " us" not in exact
+    assert "104 groups of 256" in exact and "LDS size 8,192 B" in exact and " us" not in exact
     assert "tile[threadIdx.x % 64][round % 32]" in modelled.partition("stalls")[2].split("\n")[1]
 
 

@@ -107,7 +107,7 @@ def test_the_details_say_what_changed_in_the_kernel_and_in_the_gpu(plain, tmp_pa
     simulate(tmp_path, "v_add_f32 v1, v0, v0\n" * 900, settings={"alu.basic_cycles": 8})
     text = wavetank("diff", plain, tmp_path, "--fail-above", "1", status=1).stdout
     assert "alu.basic_cycles 4 -> 8" in text
-    assert re.search(r"\n  vector ALU +1 +900  exact\n", text)
+    assert re.search(r"\n  vector ALU instructions +1 +900  exact\n", text)
     assert re.search(r"\n  bound +launch overhead +\w[\w ]+  modelled\n", text)
     assert (
         "takes a percentage" in wavetank("diff", plain, plain, "--fail-above=nan", status=2).stderr

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavetank.results.report.calls import Calls
-from wavetank.results.report.kernel import KernelReport
+from wavetank.results.report.kernel import MIX, KernelReport
 from wavetank.results.report.run import Run
 from wavetank.results.report.units import amount, count, duration, percent
 
@@ -134,5 +134,7 @@ def figures(kernel: KernelReport) -> dict[str, dict[str, str]]:
         modelled[f"{level.name} traffic"] = amount(level.bytes, "B")
         if level.hit_rate is not None:
             modelled[f"{level.name} hits"] = percent(level.hit_rate)
-    (modelled if kernel.is_sampled else exact).update(kernel.counts)
+    for name, value in kernel.counts.items():
+        label = f"{name} instructions" if name in MIX.values() else name
+        (modelled if kernel.is_sampled else exact)[label] = value
     return {"exact": exact, "modelled": modelled}

@@ -18,9 +18,9 @@ from wavetank.timing.counters import WAVE_STATES
 
 _SHAPE = tuple(f"{extent}_{axis}" for extent in ("grid", "group") for axis in "xyz")
 _OUTCOMES = ("hits", "accesses")
-_MIX = {
+MIX = {
     "valu": "vector ALU",
-    "matrix": "of which matrix",
+    "matrix": "matrix",
     "salu": "scalar ALU",
     "vmem": "vector memory",
     "smem": "scalar memory",
@@ -178,8 +178,8 @@ class KernelReport:
         facts = {"grid": self.shape}
         if listing.variants:
             facts |= {"VGPRs": count(listing.vgprs), "SGPRs": count(listing.sgprs)}
-        facts["LDS"] = f"{count(calls['lds_bytes'][row])} B"
-        facts["scratch"] = f"{count(calls['scratch_bytes'][row])} B"
+        facts["LDS size"] = f"{count(calls['lds_bytes'][row])} B"
+        facts["scratch size"] = f"{count(calls['scratch_bytes'][row])} B"
         if operator := calls.text("operator", row):
             facts["operator"] = operator
         return facts
@@ -191,7 +191,7 @@ class KernelReport:
             return {"instructions": count(self.instructions)}
         calls = self.timed
         counts = {"instructions": count(calls.total("wave_instructions"))}
-        for prefix, name in _MIX.items():
+        for prefix, name in MIX.items():
             if (total := calls.total(f"{prefix}_instructions")) or prefix != "matrix":
                 counts[name] = count(total)
         if lanes := WAVE_SIZE * calls.total("valu_instructions"):
