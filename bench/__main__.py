@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import overheads, study, throughput, timing, tracing
+from bench import overheads, pager, study, throughput, timing, tracing
 
 _REPORTS: dict[str, Callable[[str], None]] = {
     "start-up": overheads.report_start_up,
@@ -17,6 +17,7 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "fast-forward": study.report_fast_forward,
     "sampling": study.report_sampling,
     "checkpoint": study.report_checkpoint,
+    "pager": pager.report,
 }
 _PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
 
