@@ -45,7 +45,7 @@ void run(const char* name, size_t count, int rounds, size_t step, bool host_join
 }
 
 int main(int argc, char** argv) {
-    size_t count = (argc > 1 ? std::atol(argv[1]) : 32) * (1ul << 20) / sizeof(int);
+    size_t count = (argc > 1 ? std::atol(argv[1]) : 16) * (1ul << 20) / sizeof(int);
     run("streaming", count, 5 * ROUNDS, 1, false);
     run("ping-pong", count, ROUNDS, 1, true);
     run("sparse", count, ROUNDS, SPARSE_STEP, true);

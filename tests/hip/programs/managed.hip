@@ -194,7 +194,7 @@ CASE(rows_are_copied_and_filled) {
     box.srcPtr = make_hipPitchedPtr(from.data + 3005, PITCH, PITCH, 1);
     box.dstPtr = make_hipPitchedPtr(to.data + 45'000, PITCH, PITCH, 1);
     box.extent = make_hipExtent(4, 1, 1);
-    box.kind = hipMemcpyDefault;
+    box.kind = hipMemcpyDeviceToDevice;
     CHECK(hipMemcpy3D(&box));
     expect_each(to.data, COUNT, [](int i) {
         int row = i / 1000, column = i % 1000;
