@@ -1,25 +1,26 @@
 """Remembers which memory kernels and transfers have touched lately, to warm caches with."""
 
 import weakref
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections import deque
+from collections.abc import Iterable
 from operator import itemgetter
+from typing import NamedTuple
 
 from wavetank.device.aql_packets import PACKET_SIZE
+from wavetank.device.kernels import Kernel
 from wavetank.engine.address_space import AddressSpace, Mapping
 from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
 from wavetank.engine.program import Program
 from wavetank.engine.watch import Touch
 from wavetank.study.job import Job
+from wavetank.study.kernel_code import BARE_CODE_SIZE, code_size
 from wavetank.timing.physical import Place
 from wavetank.timing.warmth import Access, Footprint, Use
 
-_MOST_FOOTPRINTS, _MOST_CONSTANTS = 256, 8192
+_MOST_FOOTPRINTS, _MOST_CONSTANTS, _MOST_LAUNCHES = 256, 8192, 4096
 #: The first cache asks for this much at a time.
 _REQUEST = 64
-#: Code this close together is taken as one range.
-_CODE_GAP = 64
 
 
 def _place(mapping: Mapping, address: int) -> Place:
@@ -44,6 +45,25 @@ def constants_of(launch: Launch) -> list[Use]:
     return uses
 
 
+class _Code(NamedTuple):
+    place: Place | None
+    extent: range
+    program: Program
+
+    def uses(self) -> tuple[Use, ...]:
+        """The parts that waves have reached."""
+        uses: list[Use] = []
+        blocks = sorted(
+            (it.start, it.stop) for it in self.program.decoded() if it.start in self.extent
+        )
+        for start, end in blocks:
+            if uses and start <= uses[-1].end:
+                uses[-1] = uses[-1]._replace(end=max(end, uses[-1].end))
+            elif self.place:
+                uses.append(Use(self.place, start, end, Access.FETCH))
+        return tuple(uses)
+
+
 class History:
     """Of one address space. A footprint that recurs is kept once, in its latest place."""
 
@@ -55,10 +75,12 @@ class History:
         self._count = 0
         #: By their addresses, those since the last transfer, which empties the L2.
         self._constants: dict[int, tuple[Use, int]] = {}
-        self._programs: dict[Program, None] = {}
+        self._codes: dict[tuple[Kernel, Program], _Code] = {}
+        #: Each with that count, and with its work-groups.
+        self._launches: deque[tuple[int, _Code, int]] = deque(maxlen=_MOST_LAUNCHES)
 
     def add_launch(self, job: Job, footprint: Footprint | None) -> None:
-        self._programs[job.program] = None
+        self._launches.append((self._count, self._code(job), max(job.group_count, 1)))
         for use in constants_of(job.launch):
             self._constants.pop(use.start, None)
             self._constants[use.start] = use, self._count
@@ -85,12 +107,14 @@ class History:
             self._add(Footprint((use,)))
 
     def footprints(self) -> list[Footprint]:
-        """The oldest first. Code has no order of its own, and comes last since it is small."""
-        code = Footprint(tuple(self._code()))
+        """The oldest first."""
+        fetches = {code: code.uses() for code in self._codes.values()}
         dated = [(count, it) for it, count in self._footprints.items()]
         dated += ((count, Footprint((use,))) for use, count in self._constants.values())
-        footprints = [it for _, it in sorted(dated, key=itemgetter(0))]
-        return [*footprints, code] if code.uses else footprints
+        dated += (
+            (count, Footprint(fetches[code], groups)) for count, code, groups in self._launches
+        )
+        return [it for _, it in sorted(dated, key=itemgetter(0)) if it.uses]
 
     def _add(self, footprint: Footprint) -> None:
         self._footprints.pop(footprint, None)
@@ -98,18 +122,11 @@ class History:
         if len(self._footprints) > _MOST_FOOTPRINTS:
             del self._footprints[next(iter(self._footprints))]
 
-    def _code(self) -> Iterator[Use]:
-        blocks = chain.from_iterable(program.decoded() for program in self._programs)
-        use = None
-        for block in sorted(blocks, key=lambda block: block.start):
-            if use and block.start <= use.end + _CODE_GAP:
-                end = min(block.stop, use.place.address + use.place.size)
-                use = use._replace(end=max(use.end, end))
-                continue
-            if use:
-                yield use
-            mapping = self._space.find(block.start)
-            place = mapping and _place(mapping, block.start)
-            use = Use(place, block.start, block.stop, Access.FETCH) if place else None
-        if use:
-            yield use
+    def _code(self, job: Job) -> _Code:
+        key = job.submission.kernel, job.program
+        if key not in self._codes:
+            kernel, space = job.submission.kernel, job.launch.space
+            mapping, size = space.find(kernel.entry), code_size(kernel, space) or BARE_CODE_SIZE
+            place = _place(mapping, kernel.entry) if mapping else None
+            self._codes[key] = _Code(place, range(kernel.entry, kernel.entry + size), job.program)
+        return self._codes[key]

@@ -176,7 +176,7 @@ class StudyRunner(TimedRunner):
         may_lead_in = warming.may_lead_in(position) and not self.choice.paused
         alone = may_lead_in and not self._stages.runs_functionally
         undo = Undo(job, self.solitude) if alone else None
-        recalled = warming.recall(job) if warming.is_wanted(position) else None
+        recalled = warming.recall(job) if warming.is_wanted(position) else ()
         yield from self._stages.functionally(job)
         warming.count(job)
         if undo and undo.is_possible() and warming.affords(job, position):
@@ -185,7 +185,7 @@ class StudyRunner(TimedRunner):
             yield from self._time(job)
             job.times = Times(start, job.times.end_ns)
             return
-        ready_ns = warming.remember(job, *recalled) if recalled else 0
+        ready_ns = warming.remember(job, *recalled) if warming.has_future(position) else 0
         config = self._configs[job.submission.gpu]
         overhead = config.command.start_ns + config.command.end_ns
         end = start + overhead + kernel_ns(config, job.wave_instructions, job.longest_wave)

@@ -16,7 +16,7 @@ from wavetank.engine.execution import Execution, Interrupt, Notice
 from wavetank.engine.executor import Executor
 from wavetank.engine.launch import Launch
 from wavetank.study.job import Course, Job
-from wavetank.study.ordering import depends_on_order
+from wavetank.study.kernel_code import depends_on_order
 from wavetank.timing.gpu import KernelTiming, TimedExecution, TimedGpu
 
 #: How long a functional kernel is waited for on the spot, which saves a turn of the driver's loop.

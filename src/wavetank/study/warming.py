@@ -70,6 +70,9 @@ class Warming:
         self._known: dict[Hashable, Footprint] = {}
         self._instructions = self._spent = 0
 
+    def has_future(self, position: int) -> bool:
+        return self._anywhere or self._distance(position) < math.inf
+
     def is_wanted(self, position: int) -> bool:
         return self._anywhere or self._distance(position) <= _WATCHED
 
@@ -97,15 +100,13 @@ class Warming:
     def count(self, job: Job) -> None:
         self._instructions += job.wave_instructions
 
-    def remember(self, job: Job, key: Hashable, known: Footprint | None) -> int:
+    def remember(self, job: Job, key: Hashable = None, known: Footprint | None = None) -> int:
         """Return the time by which the pages that it touched have come to its GPU."""
-        if watch := job.launch.watch:
+        if key and (watch := job.launch.watch):
             if len(self._known) == _MOST_KNOWN:
                 self._known.clear()
             known = self._known[key] = footprint_of(watch.touches(), job.group_count)
-        if not known:
-            return 0
-        ready_ns, known = _visit_pages(job.launch, known)
+        ready_ns, known = _visit_pages(job.launch, known) if known else (0, None)
         self.history(job.submission.gpu, job.launch.space).add_launch(job, known)
         return ready_ns
 

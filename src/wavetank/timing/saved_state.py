@@ -1,7 +1,6 @@
 """What an idle model carries from one kernel to the next, as plain data that can be stored."""
 
 from collections.abc import Sequence
-from ctypes import addressof
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from wavetank.engine.address_space import AddressSpace
 from wavetank.timing.gpu import TimedGpu
 from wavetank.timing.model.cache import SECTORS
 from wavetank.timing.physical import Place
-from wavetank.timing.state import Channel, ComputeUnit
+from wavetank.timing.state import Channel
+from wavetank.timing.turns import compute_units, read_turns, write_turns
 
 #: The other caches are emptied as each kernel starts.
 _CACHES = ("instruction_cache", "l2", "l3", "l1_tlb", "l2_tlb")
@@ -40,14 +40,7 @@ class SavedModel(NamedTuple):
 
 
 def save_model(gpu: TimedGpu, spaces: Sequence[AddressSpace]) -> SavedModel:
-    model, units = gpu.hardware.model, _units(gpu)
-    candidates = []
-    for die in gpu.hardware.dies:
-        address = die.first_candidate
-        while address:
-            unit = ComputeUnit.from_address(address)
-            candidates.append(unit.number)
-            address = unit.next_candidate
+    model, units = gpu.hardware.model, compute_units(gpu)
     return SavedModel(
         {
             name: SavedCache(_shape(gpu, name), getattr(model, name).accesses, _lines(gpu, name))
@@ -57,7 +50,7 @@ def save_model(gpu: TimedGpu, spaces: Sequence[AddressSpace]) -> SavedModel:
         [list(gpu.memory.placed(space).items()) for space in spaces],
         (gpu.memory.used[True], gpu.memory.used[False]),
         [unit.next_simd for unit in units],
-        candidates,
+        [number for die in read_turns(gpu) for number in die],
         [channel.saved_sectors for channel in _channels(gpu)],
     )
 
@@ -81,27 +74,9 @@ def load_model(gpu: TimedGpu, saved: SavedModel) -> None:
         for channel, sectors in zip(_channels(gpu), saved.saved_sectors, strict=True):
             channel.saved_sectors = sectors
     if len(saved.next_simds) == gpu.config.cu.count:
-        _load_dispatchers(gpu, saved)
-
-
-def _load_dispatchers(gpu: TimedGpu, saved: SavedModel) -> None:
-    units = _units(gpu)
-    for unit, simd in zip(units, saved.next_simds, strict=True):
-        unit.next_simd, unit.is_candidate = simd % gpu.config.cu.simds, 0
-    for die in gpu.hardware.dies:
-        die.first_candidate = None
-    for number in reversed(saved.candidates):
-        unit = units[number % len(units)]
-        if not unit.is_candidate:
-            die = gpu.hardware.dies[unit.die]
-            if not die.first_candidate:
-                die.last_candidate = addressof(unit)
-            unit.is_candidate, unit.next_candidate = 1, die.first_candidate
-            die.first_candidate = addressof(unit)
-
-
-def _units(gpu: TimedGpu) -> list[ComputeUnit]:
-    return list((ComputeUnit * gpu.config.cu.count).from_address(gpu.hardware.model.compute_units))
+        for unit, simd in zip(compute_units(gpu), saved.next_simds, strict=True):
+            unit.next_simd = simd % gpu.config.cu.simds
+        write_turns(gpu, saved.candidates)
 
 
 def _channels(gpu: TimedGpu) -> list[Channel]:

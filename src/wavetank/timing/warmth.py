@@ -1,16 +1,18 @@
 """Puts into the model's caches what kernels that it did not run would have left there."""
 
 import functools
+from collections import deque
 from collections.abc import Iterator, Sequence
 from ctypes import Structure, addressof, c_uint64, c_void_p
 from enum import IntEnum
+from itertools import chain, islice
 from typing import NamedTuple
 
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.native import load_function
 from wavetank.engine.routines.entry import enter
 from wavetank.ir.control import build, counting, give, when
-from wavetank.ir.memory import View
+from wavetank.ir.memory import View, load
 from wavetank.ir.operations import maximum, minimum
 from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value, constant
@@ -20,11 +22,14 @@ from wavetank.timing.model.cache import Lookup
 from wavetank.timing.physical import Place
 from wavetank.timing.policies import LRU, Policies, policies_of
 from wavetank.timing.state import FAR, Model
+from wavetank.timing.turns import read_turns, write_turns
 
 #: A kernel goes through its arrays side by side, and so does the filling, in so many steps.
 _STEPS = 8
 #: What was touched before this many times a cache's size has left it, whatever the policy.
 _DEPTH = 2
+#: The bytes of the latest code that are fetched, counted once for each compute unit.
+_MOST_CODE = 256 << 20
 
 
 class Access(IntEnum):
@@ -47,7 +52,7 @@ class Use(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """What one kernel or transfer touched."""
+    """What one kernel or transfer touched. A launch's code is a footprint of its own."""
 
     uses: tuple[Use, ...]
     groups: int = 1
@@ -72,6 +77,10 @@ class _Fill(Structure):
         ("instances", c_uint64),
         ("origin", c_uint64),
         ("share", c_uint64),
+        # For instruction caches, an array of their numbers.
+        ("chosen", c_void_p),
+        # It is set if a line was not there.
+        ("missed", c_uint64),
     )
 
 
@@ -83,6 +92,8 @@ def _fill_level(policies: Policies, fill: View, level: _Level) -> None:
         counting((fill.end - 1 >> line_bits) + 1, start=fill.start >> line_bits) as number,
         counting(fill.instances) as instance,
     ):
+        if level is _Level.INSTRUCTION_CACHE:
+            instance = load(fill.chosen + instance * u64.size, u64)
         address = number << line_bits
         turn = (address - fill.origin) // maximum(fill.share, 1) % fill.instances
         with when((fill.share == 0) | (turn == instance)):
@@ -93,6 +104,7 @@ def _fill_level(policies: Policies, fill: View, level: _Level) -> None:
             else:
                 line = Lookup(array, instance, address, policies.l3 if level is _Level.L3 else LRU)
             if level > _Level.L3:
+                fill.missed |= (~line.present).to(u64)
                 line.fill(constant(0, u64))
                 return
             first = (maximum(fill.start, address) - address) // settings.sector_size
@@ -121,23 +133,36 @@ def warm(gpu: TimedGpu, space: AddressSpace, footprints: Sequence[Footprint]) ->
     for footprint in footprints:
         for use in footprint.uses:
             gpu.memory.locate(space, use.place)
+    filler, tlb = _Filler(gpu, space), config.tlb
+    footprints = filler.run_code(footprints)
     transfers = [index for index, it in enumerate(footprints) if _is_transfer(it)]
     if transfers or gpu.l2_is_stale:
         gpu.hardware.empty_caches("l2")
         gpu.l2_is_stale = False
     kernels = [it for it in footprints if not _is_transfer(it)]
     since_transfer = footprints[transfers[-1] + 1 :] if transfers else footprints
-    filler, tlb = _Filler(gpu, space), config.tlb
     filler.fill(_Level.L3, footprints, config.l3.size, 1)
     filler.fill(_Level.L2, since_transfer, config.l2.size * config.dies, config.dies)
     filler.fill(_Level.L2_TLB, kernels, tlb.l2_entries * tlb.page_size, config.dies)
     filler.fill(_Level.L1_TLB, kernels, tlb.l1_entries * tlb.page_size, config.cu.count)
-    caches = -(-config.cu.count // config.instruction_cache.shared_by)
-    filler.fill(_Level.INSTRUCTION_CACHE, kernels, config.instruction_cache.size, caches)
 
 
 def _is_transfer(footprint: Footprint) -> bool:
     return any(use.access is Access.TRANSFER for use in footprint.uses)
+
+
+def _is_code(footprint: Footprint) -> bool:
+    return any(use.access is Access.FETCH for use in footprint.uses)
+
+
+def _take_turns(turns: Sequence[deque[int]], groups: int) -> list[int]:
+    """The units that get a grid's work-groups, which go to the dies in turn."""
+    units: list[int] = []
+    for number, die in enumerate(turns):
+        count = len(range(number, groups, len(turns)))
+        units += islice(die, min(count, len(die)))
+        die.rotate(-(count % len(die)))
+    return units
 
 
 class _Filler:
@@ -145,6 +170,40 @@ class _Filler:
         self._gpu, self._space = gpu, space
         self._routine = _routine(policies_of(gpu.config))
         self._has_dies = gpu.config.dies > 1
+
+    def run_code(self, footprints: Sequence[Footprint]) -> list[Footprint]:
+        """Give each launch's code to the compute units that its work-groups would have gone to.
+
+        Return the footprints without the code that all those units had already.
+        """
+        turns, kept = [deque(die) for die in read_turns(self._gpu)], []
+        room, first = _MOST_CODE, len(footprints)
+        while first and room > 0:
+            uses, groups = footprints[first := first - 1]
+            if _is_code(footprints[first]):
+                room -= sum(it.end - it.start for it in uses) * min(
+                    groups, self._gpu.config.cu.count
+                )
+        for index, footprint in enumerate(footprints):
+            if _is_code(footprint):
+                units = _take_turns(turns, footprint.groups)
+                if index < first or not self._fetch(footprint, units):
+                    continue
+            kept.append(footprint)
+        if not self._gpu.busy:
+            write_turns(self._gpu, chain.from_iterable(turns))
+        return kept
+
+    def _fetch(self, code: Footprint, units: Sequence[int]) -> bool:
+        """Say whether any line was missing."""
+        caches = {unit // self._gpu.config.instruction_cache.shared_by for unit in units}
+        chosen = (c_uint64 * len(caches))(*caches)
+        fill = _Fill(addressof(self._gpu.hardware.model), chosen=addressof(chosen))
+        for use in code.uses:
+            fill.start, fill.instances = self._physical(use) & ~FAR, len(caches)
+            fill.end = fill.start + use.end - use.start
+            enter(self._routine, fill, _Level.INSTRUCTION_CACHE)
+        return bool(fill.missed)
 
     def fill(self, level: _Level, footprints: Sequence[Footprint], size: int, count: int) -> None:
         """Fill `count` caches that hold `size` bytes of different data."""
@@ -165,7 +224,7 @@ class _Filler:
         for footprint in reversed(footprints):
             uses = [it for it in footprint.uses if it not in seen and self._holds(level, it)]
             seen.update(uses)
-            steps = _STEPS if any(it.access is not Access.CONSTANT for it in uses) else 1
+            steps = _STEPS if any(it.access < Access.FETCH for it in uses) else 1
             for step in reversed(range(steps)):
                 for use in reversed(uses):
                     size = use.end - use.start
@@ -179,11 +238,8 @@ class _Filler:
                     yield _Fill(model, start, max(end, start + 1), dirty, count, origin, share)
 
     def _holds(self, level: _Level, use: Use) -> bool:
-        is_code = use.access is Access.FETCH
-        if level is _Level.INSTRUCTION_CACHE:
-            return is_code
         if level in (_Level.L1_TLB, _Level.L2_TLB):
-            return not is_code
+            return use.access is not Access.FETCH
         is_constant = use.access is Access.CONSTANT and level is _Level.L2
         return is_constant or not self._physical(use) & FAR
 

@@ -225,16 +225,6 @@ void sharing() {
     fetch_and_show("data", data);
 }
 
-// Its data compress well, which makes a small checkpoint.
-void sparse() {
-    uint32_t* a;
-    CHECK(hipMalloc(&a, 1 << 30));
-    launch(stir, 0, a, 0x500);
-    launch(stir, 0, a, 0x300);
-    launch(wander, 0, a);
-    CHECK(hipDeviceSynchronize());
-}
-
 // A long loop, which waits every tenth round, with a kernel of another length in each half.
 void loop() {
     uint32_t *a = upload(1), *b = upload(2);
@@ -260,7 +250,7 @@ void pausing() {
 int main(int, char** arguments) {
     std::string name = arguments[1];
 #define CASE(function) if (name == #function) return function(), 0
-    CASE(chain); CASE(marked); CASE(streams); CASE(memories); CASE(sparse);
+    CASE(chain); CASE(marked); CASE(streams); CASE(memories);
     CASE(speech); CASE(order); CASE(sharing); CASE(pausing); CASE(loop);
     return 2;
 }

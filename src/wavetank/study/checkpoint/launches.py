@@ -11,9 +11,8 @@ from wavetank.engine.watch import Watch
 from wavetank.study.checkpoint.file import digest
 from wavetank.study.checkpoint.records import LARGEST_AREA, PAGE, Signature
 from wavetank.study.job import Job, coarse_granule
+from wavetank.study.kernel_code import BARE_CODE_SIZE
 
-#: ROCr's own kernels are in no code object, and are shorter than this.
-_BARE_CODE_SIZE = 4096
 #: The runtime cuts many small buffers from a mapping of this size.
 _SHARED_MAPPING = 2 << 20
 #: It may keep the pattern of a fill in a page of the heap, of which the rest differs in each run.
@@ -43,7 +42,7 @@ class Codes:
             segments = segments_around(self._space, kernel.address) if kernel.symbol else []
             if not segments:
                 ends = kernel.address, kernel.entry
-                segments = [(range(min(ends), max(ends) + _BARE_CODE_SIZE), False)]
+                segments = [(range(min(ends), max(ends) + BARE_CODE_SIZE), False)]
             extent = range(segments[0][0].start, max(it.stop for it, _ in segments))
             if extent not in self._by_extent:
                 fixed = b"".join(self._digest(it) for it, writable in segments if not writable)
