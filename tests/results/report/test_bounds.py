@@ -130,11 +130,12 @@ def test_worsening_the_bound_costs_a_kernel_more_than_worsening_anything_else(ke
 
 @pytest.mark.long
 def test_the_same_holds_on_the_mi300x_with_a_newer_compiler(tmp_path):
-    """Its fabric is full before its DRAM is."""
+    """Its fabric is about as fast as its DRAM, and its L1 holds what `cached` reads."""
     program = Stack("gfx942").compile(SOURCE, ["gfx942"], "-O2", "-g")
     hip.run(program, options=["--mode", "timing", "-d", tmp_path])
     found = findings(reports(tmp_path))
     assert found.pop("stream") in [
         (f"{it} bandwidth", LINES["stream"]) for it in ("memory", "fabric")
     ]
+    assert found.pop("cached") == ("L1 bandwidth", LINES["cached"])
     assert found == {name: (BOUNDS[name], LINES.get(name)) for name in found}

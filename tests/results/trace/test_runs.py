@@ -115,6 +115,13 @@ def test_a_later_run_removes_the_trace_and_nothing_else(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == left
 
 
+def test_a_trace_that_cannot_be_written_fails_the_run(tmp_path):
+    (tmp_path / "ctf").symlink_to(tmp_path / "nowhere")
+    result = wavetank("run", "--trace", "ctf", "-d", tmp_path, "--", "true", status=125)
+    assert result.stderr.startswith(f"wavetank: cannot write results to {tmp_path}")
+    assert '"finished": false' in (tmp_path / "run.json").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
