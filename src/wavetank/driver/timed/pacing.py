@@ -168,10 +168,11 @@ class TimedPacer(Pacer):
         return wanted
 
     def _act_while_still(self) -> bool:
-        """Only an answer wakes a thread, so until one is given they need no looking at."""
+        """Only an answer wakes a thread that sleeps. One that spins reacts to memory at once."""
         answers, deadline = Call.answers, time.monotonic() + _ACTING_SECONDS
         acted = going = self._act()
-        while going and Call.answers == answers and not self._impatient:
+        spins = self._impatient or self._threads.ignored or self._spinning_since_ns is not None
+        while going and Call.answers == answers and not spins:
             going = time.monotonic() < deadline and self._act()
         if Call.answers != answers:
             self._threads.stir()
