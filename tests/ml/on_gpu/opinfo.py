@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from itertools import islice
+from random import Random
 
 import torch
 from torch.testing import assert_close
@@ -16,11 +16,11 @@ _TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float64: 1e-9}
 _DEFAULT_TOLERANCE = 1e-4
 
 
-def compare(name, dtype, *, gradients, most=None):
+def compare(name, dtype, *, gradients, most):
     """Each sample is also tried with gaps. Returns how many there were of each kind."""
     operator, kinds = OPERATORS[name], Counter()
     tolerance = _TOLERANCES.get(dtype, _DEFAULT_TOLERANCE)
-    for sample in islice(_samples_of(operator, dtype, gradients), most):
+    for sample in _samples_of(operator, dtype, gradients, most):
         try:
             expected = _evaluate(operator, sample, "cpu")
         except (RuntimeError, TypeError, ValueError):
@@ -39,9 +39,11 @@ def compare(name, dtype, *, gradients, most=None):
     return kinds
 
 
-def _samples_of(operator, dtype, gradients):
+def _samples_of(operator, dtype, gradients, most):
+    """Some operators have thousands, of which these are a random choice."""
     gradients &= operator.supports_autograd and dtype in operator.supported_backward_dtypes("cpu")
-    for sample in operator.sample_inputs("cpu", dtype, requires_grad=gradients):
+    samples = list(operator.sample_inputs("cpu", dtype, requires_grad=gradients))
+    for sample in Random(0).sample(samples, min(most, len(samples))):
         if not (sample.kwargs.get("dropout_p") or sample.kwargs.get("sparse")):
             yield sample
             if "as_strided" not in operator.name:

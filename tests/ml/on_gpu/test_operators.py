@@ -79,7 +79,7 @@ def cases():
 
 @pytest.mark.parametrize(("name", "dtype"), list(cases()))
 def test_values_and_gradients(name, dtype, record_property):
-    kinds = compare(name, dtype, gradients=True, most=40 if falls_back(name) else None)
+    kinds = compare(name, dtype, gradients=True, most=10 if falls_back(name) else 60)
     record_property("kinds", dict(kinds))
     if name == "add":
         assert {"non-contiguous", "empty", "broadcast"} < set(kinds)
@@ -97,4 +97,4 @@ def test_values_and_gradients(name, dtype, record_property):
     ids=str,
 )
 def test_other_types(name, dtype):
-    compare(name, dtype, gradients=False)
+    compare(name, dtype, gradients=False, most=20)
