@@ -41,8 +41,10 @@ def report(target: str) -> None:
             figure(f"10,000 kernels, {mode}", statistics.median(it.seconds for it, _ in pairs), "s")
             figure("all three formats add to its time", 100 * (wall - 1), "%", Goal.at_most(10))
             figure("and to its CPU time", 100 * (cpu - 1), "%")
-        differing = sum(a != b for a, b in zip(_times(plain), _times(traced), strict=True))
-        figure("kernels whose cycles or start it changes", differing, goal=Goal.at_most(0))
+        rows = list(zip(kernel_rows(plain), kernel_rows(traced), strict=True))
+        for column in ("cycles", "start_ns"):
+            differing = sum(before[column] != after[column] for before, after in rows)
+            figure(f"kernels whose {column} it changes", differing, goal=Goal.at_most(0))
 
 
 def report_many(target: str) -> None:
@@ -71,7 +73,3 @@ def _measure(*command: str) -> _Cost:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return _Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-
-
-def _times(results: Path) -> list[tuple[str, str]]:
-    return [(row["cycles"], row["start_ns"]) for row in kernel_rows(results)]

@@ -73,7 +73,10 @@ class Calls:
     def where(self, column: str, text: str) -> Calls:
         places = self[column]
         wanted = [place for place in np.unique(places) if self._texts[int(place)] == text]
-        return self.take(np.flatnonzero(np.isin(places, wanted)))
+        return self.only(np.isin(places, wanted))
+
+    def only(self, chosen: NDArray[np.bool_]) -> Calls:
+        return self if chosen.all() else self.take(chosen)
 
     def take(self, rows: Any) -> Calls:
         return Calls(self._columns, self._table[:, rows], self._texts)

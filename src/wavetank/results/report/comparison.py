@@ -89,7 +89,7 @@ class Comparison:
         """Times are compared only where both sides have them for the same calls, or for all."""
         old, new = sides
         if old and new and len(old) == len(new) and (both := old.are_timed & new.are_timed).any():
-            sides, by_time = (old.take(both), new.take(both)), True
+            sides, by_time = (old.only(both), new.only(both)), True
         elif old and new:
             by_time = bool(old.are_timed.all() and new.are_timed.all())
         else:

@@ -73,7 +73,7 @@ class KernelReport:
 
     @cached_property
     def timed(self) -> Calls:
-        return self.calls.take(self.calls.are_timed)
+        return self.calls.only(self.calls.are_timed)
 
     @cached_property
     def is_sampled(self) -> bool:

@@ -32,7 +32,7 @@ def timeline(run: Run, pages: Mapping[str, int]) -> dict[str, object] | None:
     if (run.path / TIMELINE_FILE).exists():
         names, spans = _traced(run, notes)
     else:
-        names, spans = _untraced(run.calls.take(run.calls.are_timed))
+        names, spans = _untraced(run.calls.only(run.calls.are_timed))
         notes.append("Run with --trace to see calls, copies and roctx ranges too.")
     if not len(spans):
         return None

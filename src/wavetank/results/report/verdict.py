@@ -29,7 +29,7 @@ class Verdict:
         self._place = int(self._shares.argmax())
         self.bound = BOUNDS[self._place]
         self._own = self._chosen == self._place
-        self._usage = Usage(usage.calls.take(self._own), usage.gpu, usage.listing)
+        self._usage = Usage(usage.calls.only(self._own), usage.gpu, usage.listing)
 
     @property
     def sentence(self) -> str:
