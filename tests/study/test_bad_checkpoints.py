@@ -88,6 +88,7 @@ def test_nothing_is_overwritten_silently(chain, tmp_path):
     assert os.listdir(tmp_path) == ["notes"] and os.listdir(chain) == [FILE_NAME]
 
 
+@pytest.mark.long
 def test_a_checkpoint_that_is_never_reached(tmp_path):
     options = "--checkpoint-dir", tmp_path / "saved", "--checkpoint-at-kernel", 12
     assert "the last kernel was number 11" in run("chain", *options, status=125).stderr

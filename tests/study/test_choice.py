@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import hip
 from tests.support.command import wavetank
-from tests.support.study import assert_same_timing, run, unbroken
+from tests.support.study import assert_same_timing, rows_in, run, unbroken
 
 
 def test_skipped_kernels_run_and_leave_the_caches_warm():
@@ -19,6 +19,18 @@ def test_skipped_kernels_run_and_leave_the_caches_warm():
     }
     assert_same_timing({it: skipped.rows[it] for it in skipped.timed}, whole.rows)
     assert int(whole.rows[1]["cycles"]) > 1.05 * int(whole.rows[7]["cycles"])
+
+
+@pytest.mark.long
+def test_far_into_a_program(tmp_path):
+    program = hip.compile_hip(hip.REPOSITORY / "bench/study.hip", targets=["gfx90a"])
+    outputs = {
+        hip.run(program, "train", "40", options=[option, "-d", tmp_path / name]).stdout
+        for name, option in (("whole", "--mode=timing"), ("end", "--skip-until-gpu-kernel=380"))
+    }
+    timed = {index: row for index, row in rows_in(tmp_path / "end").items() if row["cycles"]}
+    assert len(outputs) == 1 and list(timed) == list(range(380, 404))
+    assert_same_timing(timed, rows_in(tmp_path / "whole"))
 
 
 def test_two_kernels():
@@ -50,6 +62,7 @@ def test_a_choice_changes_no_result(case, options, timed):
     assert (chosen.timed, chosen.stdout) == (timed, unbroken(case).stdout)
 
 
+@pytest.mark.long
 def test_a_choice_of_nothing_is_explained():
     stderr = run("chain", "--region", "fourth", "--exit-after-gpu-kernel", 12).stderr
     assert "matched no range; the program marked 'third round'" in stderr

@@ -55,6 +55,7 @@ def test_square_checkpoints_and_restores(tmp_path):
     assert rows_in("m5out")
 
 
+@pytest.mark.long
 def test_a_checkpoint_waits_for_the_kernels_before_it():
     line = f"apu_se.py --gfx-version=gfx90a --dgpu -c {work()} -o marked"
     gem5(f"{line} --checkpoint-dir saved --fast-forward-pseudo-op")
@@ -64,6 +65,7 @@ def test_a_checkpoint_waits_for_the_kernels_before_it():
     assert list(rows_in("m5out")) == [4]
 
 
+@pytest.mark.long
 def test_statistics_are_dumped_and_reset_on_request(tmp_path):
     gem5(f"mi200.py --app {work()} --opts marked --exit-after-gpu-kernel 3")
     counts = [total(it, r".*CUs\d\.numInstrExecuted") for it in dumps(tmp_path / "m5out/stats.txt")]

@@ -39,6 +39,7 @@ def test_a_timed_runs_checkpoint(case, number):
     assert_same_timing(replay("saved"), unbroken(case).rows)
 
 
+@pytest.mark.long
 def test_another_gpu(chain):
     settings = "--set", "cu.count=6", "--set", "l2.size=2MiB", "--set", "l2.latency=400"
     rows = replay(chain, *settings)
@@ -54,6 +55,7 @@ def test_the_options_of_run(chain, tmp_path):
     assert (tmp_path / "wavetank-out/kernel_trace.csv").read_text().count("KERNEL_DISPATCH") == 4
 
 
+@pytest.mark.long
 def test_a_kernel_that_prints_must_be_left_out():
     run("speech", "--checkpoint-dir", "saved", "--checkpoint-at-kernel", 5)
     assert "kernel 7, speak(" in wavetank("replay", "saved", status=125).stderr

@@ -26,8 +26,8 @@ def test_a_moved_checkpoint_of_a_moved_program(chain, tmp_path):
     [
         ("streams", 12, [], 0),
         ("memories", 10, [], 4),
-        ("speech", 5, [], 2),
-        ("sharing", 7, [], 0),
+        pytest.param("speech", 5, [], 2, marks=LONG),
+        pytest.param("sharing", 7, [], 0, marks=LONG),
         pytest.param("streams", 11, ["--mode", "timing"], None, marks=LONG),
         pytest.param("memories", 12, ["--mode", "timing"], None, marks=LONG),
         pytest.param("memories", 12, ["--gpu", "mi210", "--sample"], None, marks=LONG),
@@ -49,7 +49,7 @@ def test_the_same_output(tmp_path, case, number, options, run_again):
 @pytest.mark.parametrize(
     ("variable", "named"),
     [
-        ("SEED", "it copies different input to the GPU"),
+        pytest.param("SEED", "it copies different input to the GPU", marks=LONG),
         ("SALT", "kernel 3, stir(unsigned int*, unsigned int), has different arguments"),
         # The host reads a result that the checkpoint does not have.
         ("PEEK", "had to be run again"),

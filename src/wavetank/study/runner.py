@@ -12,6 +12,7 @@ from wavetank.device.timed.runner import TimedRunner
 from wavetank.device.timed.timeline import Timeline
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.execution import Execution, Finished, Notice
+from wavetank.engine.geometry import round_up
 from wavetank.study.choice import Choice
 from wavetank.study.job import Course, Job
 from wavetank.study.sampling import Sampler
@@ -19,6 +20,10 @@ from wavetank.study.solitude import Solitude
 from wavetank.study.stages import Stages
 from wavetank.study.warming import Undo, Warming
 from wavetank.timing.gpu import TimedGpu
+
+#: So many kernels before the first timed one let the program get ahead of the GPU again.
+_UNHURRIED = 256
+_MILLISECOND = 1_000_000
 
 
 class Witness:
@@ -55,6 +60,7 @@ class StudyRunner(TimedRunner):
         self._stages = Stages(self.timeline, threads)
         self._sampler = Sampler(configs, self._stages) if choice.selection.sample else None
         self._courses: dict[Job, Course[None]] = {}
+        self._may_hurry = True
         self._said: list[Notice] = []
 
     @property
@@ -70,6 +76,7 @@ class StudyRunner(TimedRunner):
     def submit(self, submission: Submission) -> Execution:
         job = Job(submission)
         self._courses[job] = self._course(job)
+        self._pace(self.choice.position(submission))
         self._resume(job)
         return job
 
@@ -120,6 +127,15 @@ class StudyRunner(TimedRunner):
         model = self.model(gpu)
         self.warming.catch_up(gpu, model)
         return model
+
+    def _pace(self, position: int) -> None:
+        """Far from the first timed kernel, the steps of simulated time are not worth taking."""
+        timeline, goal = self.timeline, self.choice.selection.skip_until or 0
+        self._may_hurry &= position < goal - _UNHURRIED and type(self.witness) is Witness
+        if timeline.hurries and not self._may_hurry:
+            # How the queues took turns may have shown in the clock.
+            timeline.now = round_up(timeline.now, _MILLISECOND)
+        timeline.hurries = self._may_hurry
 
     def _resume(self, job: Job) -> None:
         try:

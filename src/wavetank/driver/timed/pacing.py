@@ -182,6 +182,7 @@ class TimedPacer(Pacer):
         """Do the next thing, with the host still. False if only real time can bring one."""
         if self._gpus.turn(self._host_ns):
             self._changed = True
+            self._status.device_ns = self._gpus.clock.now
         elif self._gpus.runner.holds_time:
             return False
         elif not self._release_one():
