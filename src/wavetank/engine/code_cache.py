@@ -1,4 +1,4 @@
-"""Keeps machine code on disk, under a hash of the IR that it came from.
+"""Keeps machine code on disk, under a hash of all that it came from.
 
 An entry cannot be stale, and a damaged, missing or read-only cache only costs time.
 """
@@ -26,16 +26,29 @@ def cache_directory() -> Path:
 
 def machine_code(text: str, kind: str) -> bytes:
     """The code for a module of IR, from the cache's folder `kind` or else compiled into it."""
-    key = _digest(f"{_COMPILER_VERSION} {llvmlite.__version__} {host().identity} {text}".encode())
-    path = cache_directory() / kind / key.hex()
-    if code := _read(path, key):
+    entry = Entry(kind, text.encode())
+    if code := entry.read():
         return code
     from wavetank.engine.compiler import compile_module
 
-    code = compile_module(text)
-    with contextlib.suppress(OSError):
-        _write(path, _digest(key + code) + code)
+    entry.write(code := compile_module(text))
     return code
+
+
+class Entry:
+    """What the compiler makes of `source`, on this host."""
+
+    def __init__(self, kind: str, source: bytes) -> None:
+        tools = f"{_COMPILER_VERSION} {llvmlite.__version__} {host().identity} "
+        self._key = _digest(tools.encode() + source)
+        self._path = cache_directory() / kind / self._key.hex()
+
+    def read(self) -> bytes | None:
+        return _read(self._path, self._key)
+
+    def write(self, content: bytes) -> None:
+        with contextlib.suppress(OSError):
+            _write(self._path, _digest(self._key + content) + content)
 
 
 def _digest(data: bytes) -> bytes:

@@ -14,7 +14,7 @@ _ALIGNMENT = 64
 _HUGE_PAGE = 2 << 20
 _MAP_NORESERVE = 0x4000
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _loaded: dict[bytes, int] = {}
 
 
@@ -41,7 +41,11 @@ def dense_memory(size: int) -> mmap.mmap:
 def load_function(text: str, kind: str = "routines") -> int:
     """The address of the function in a module of IR. It stays loaded for good."""
     with _lock:
-        code = machine_code(text, kind)
+        return load_code(machine_code(text, kind))
+
+
+def load_code(code: bytes) -> int:
+    with _lock:
         if code not in _loaded:
             _loaded[code] = _place(code)
         return _loaded[code]

@@ -3,12 +3,15 @@
 import ctypes
 import itertools
 import threading
+from bisect import bisect_right, insort
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
 from wavetank.engine.handlers.records import Annotate, Prepared, prepare, prepare_detour
+from wavetank.engine.heat import Heat, Translation
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.plan import first_accumulator
@@ -31,6 +34,15 @@ class _Block(NamedTuple):
     pc: int
     code: bytes
     first_record: int
+    mode: int
+
+    @property
+    def records(self) -> range:
+        end = self.first_record + len(self.code) * RECORD_BYTES_PER_CODE_BYTE
+        return range(self.first_record, end, ctypes.sizeof(Record))
+
+
+_first_record = attrgetter("first_record")
 
 
 class Program:
@@ -45,6 +57,13 @@ class Program:
         self._blocks: list[_Block] = []
         self._code_version = 0
         self._lock = threading.RLock()
+        when = Translation.NEVER if annotate else Translation.chosen()
+        self._heat = None
+        if when is not Translation.NEVER:
+            self._heat = Heat(when, target.name, first_accumulator, self._lock, self._memory)
+        #: The blocks again, by their records; and the records that branches lead to.
+        self._ordered: list[_Block] = []
+        self._branched_to: set[int] = set()
 
     def record_origin(self, pc: int, mode: int) -> int:
         """Where the record for address 0 would be, in the window for this address and mode."""
@@ -68,8 +87,16 @@ class Program:
             code = fetch(space, pc, _FETCH_SIZE)
             context = Context(self._target, mode, self._first_accumulator)
             room = _WINDOW_SIZE - pc % _WINDOW_SIZE
-            size = _decode_run(code, context, self._annotate, record, room)
-            self._blocks.append(_Block(pc, code[:size], record))
+            size, target = _decode_run(code, context, self._annotate, record, room)
+            self._blocks.append(block := _Block(pc, code[:size], record, mode))
+            if self._heat:
+                self._watch(self._heat, block, target)
+
+    def take_note(self, record: int) -> None:
+        """A record has counted down."""
+        assert self._heat
+        with self._lock:
+            self._heat.take_note(record)
 
     def decoded(self) -> list[range]:
         """The addresses of the code that waves have reached, in the order in which they did."""
@@ -86,9 +113,24 @@ class Program:
                 if _is_unchanged(space, block):
                     self._blocks.append(block)
                     continue
-                for offset in range(0, len(block.code), 4):
-                    address = block.first_record + offset * RECORD_BYTES_PER_CODE_BYTE
+                for address in block.records:
                     Record.from_address(address).handler = 0
+                    if self._heat:
+                        self._heat.forget(address)
+            self._ordered = sorted(self._blocks, key=_first_record)
+
+    def _watch(self, heat: Heat, block: _Block, target: int | None) -> None:
+        """Waves come to a block at its start, and wherever a branch leads."""
+        insort(self._ordered, block, key=_first_record)
+        heads = [block.first_record, *self._branched_to.intersection(block.records)]
+        if target is not None:
+            self._branched_to.add(target)
+            heads.append(target)
+        for head in heads:
+            holder = self._ordered[bisect_right(self._ordered, head, key=_first_record) - 1]
+            if head in holder.records and _is_decoded(head):
+                offset = (head - holder.first_record) // RECORD_BYTES_PER_CODE_BYTE
+                heat.watch(head, holder.code[offset:], holder.mode)
 
 
 class Programs:
@@ -121,9 +163,12 @@ def fetch(space: AddressSpace, pc: int, size: int) -> bytes:
 
 def _decode_run(
     code: bytes, context: Context, annotate: Annotate | None, first_record: int, room: int
-) -> int:
-    """Install records for instructions that begin within `room` bytes. Return their size."""
-    offset = 0
+) -> tuple[int, int | None]:
+    """Install records for instructions that begin within `room` bytes.
+
+    Return their size, and the record to which the last one may branch.
+    """
+    offset, target = 0, None
     while offset < room:
         record = first_record + offset * RECORD_BYTES_PER_CODE_BYTE
         if _is_decoded(record):
@@ -137,9 +182,11 @@ def _decode_run(
             break  # The wave comes back when it gets there.
         _install(record, prepared)
         offset += size
+        if prepared.distance is not None:
+            target = record + prepared.distance * RECORD_BYTES_PER_CODE_BYTE
         if prepared.may_leave:
             break
-    return offset
+    return offset, target
 
 
 def _is_decoded(record: int) -> bool:

@@ -76,11 +76,11 @@ class Record(Structure):
     _fields_ = (
         # As a distance from the routine that decodes, so that zeroed memory means "not decoded".
         ("handler", c_int32),
-        # In a stepped program `handler` only pauses the wave, and this one does the instruction.
+        # The instruction's own handler, if `handler` pauses the wave, counts or is a trace.
         ("step", c_int32),
         # In dwords from the start of the wave.
         ("registers", c_uint16 * RECORD_SLOTS),
-        # What the stepped program's observer has noted about the instruction.
+        # What a stepped program's observer has noted about the instruction, or else a countdown.
         ("note", c_uint8 * NOTE_SIZE),
         ("constants", c_uint64 * RECORD_SLOTS),
     )
@@ -198,6 +198,7 @@ class Routines(Structure):
         ("pwrite", c_void_p),
         # In Python.
         ("decode", c_void_p),
+        ("take_note", c_void_p),
         ("open_window", c_void_p),
         ("refresh_code", c_void_p),
         ("swap_remote", c_void_p),

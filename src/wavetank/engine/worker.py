@@ -47,6 +47,7 @@ class Worker:
         self._never_decoded = Record()
         self._callbacks = {
             "decode": CFUNCTYPE(c_uint32, c_uint64, c_uint64, c_uint32)(self._decode),
+            "take_note": CFUNCTYPE(c_uint32, c_uint64)(self._take_note),
             "open_window": CFUNCTYPE(c_uint64, c_uint64, c_uint32)(self._open_window),
             "refresh_code": CFUNCTYPE(c_uint32)(self._refresh_code),
             "swap_remote": CFUNCTYPE(*[c_uint64] * 5)(self._swap_remote),
@@ -96,6 +97,10 @@ class Worker:
             except BaseException as error:
                 self._fail(error)
         return self._error is None
+
+    def _take_note(self, record: int) -> int:
+        self._execution.program.take_note(record)
+        return 0
 
     def _open_window(self, pc: int, mode: int) -> int:
         try:

@@ -53,7 +53,8 @@ def when(condition: Value, *, likely: bool | None = None) -> Iterator[None]:
         condition = intrinsic("expect.i1", boolean, 0, condition, constant(likely, boolean))
     body, end = function.label(), function.label()
     _branch(condition, body, end, body)
-    yield
+    with function.nested():
+        yield
     function.terminate(f"br label %{end}", end)
 
 
@@ -78,7 +79,8 @@ class Block:
 def block() -> Iterator[Block]:
     labels = Block()
     current().terminate(f"br label %{labels.start}", labels.start)
-    yield labels
+    with current().nested():
+        yield labels
     current().terminate(f"br label %{labels.end}", labels.end)
 
 

@@ -1,11 +1,14 @@
 """The text of the one function that is being built."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 #: The name of the function in every module.
 ENTRY = "entry"
+
+#: Lines of text, and the sections that have been set aside among them.
+Section = list["str | Section"]
 
 _current: ContextVar["Function"] = ContextVar("function")
 
@@ -17,12 +20,14 @@ class Function:
         listed = ", ".join(f"{type} %p{index}" for index, type in enumerate(parameters))
         self._head = f"define {convention} {result} @{ENTRY}({listed}) #0 {{"
         self._declarations: dict[str, None] = {}
-        self._prologue: list[str] = []
-        self._body: list[str] = []
+        self._prologue: Section = []
+        self._body: Section = []
         self._lines = self._body
         self._names = 0
         #: LLVM assumes it, so where it is false a narrowing is hidden from the optimiser.
         self.rounds_to_nearest = True
+        #: How many conditions and loops the next instruction is within.
+        self.nesting = 0
 
     def __len__(self) -> int:
         return len(self._body)
@@ -35,14 +40,29 @@ class Function:
         finally:
             _current.reset(token)
 
-    @contextmanager
-    def prologue(self) -> Iterator[None]:
+    def prologue(self) -> AbstractContextManager[None]:
         """Emit straight-line code that runs before all the rest."""
-        lines, self._lines = self._lines, self._prologue
+        return self.within(self._prologue)
+
+    def set_aside(self) -> Section:
+        """A place here for code that is emitted later."""
+        section: Section = []
+        self._lines.append(section)
+        return section
+
+    @contextmanager
+    def within(self, section: Section) -> Iterator[None]:
+        lines, self._lines = self._lines, section
         try:
             yield
         finally:
             self._lines = lines
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.nesting += 1
+        yield
+        self.nesting -= 1
 
     def emit(self, line: str) -> None:
         self._lines.append(line)
@@ -67,8 +87,16 @@ class Function:
 
     def text(self) -> str:
         attributes = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
-        lines = [*self._declarations, self._head, *self._prologue, *self._body]
+        lines = [*self._declarations, self._head, *_flat(self._prologue), *_flat(self._body)]
         return "\n".join([*lines, "unreachable", "}", f"attributes #0 = {{ {attributes} }}"])
+
+
+def _flat(section: Section) -> Iterator[str]:
+    for entry in section:
+        if isinstance(entry, str):
+            yield entry
+        else:
+            yield from _flat(entry)
 
 
 def current() -> Function:

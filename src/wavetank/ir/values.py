@@ -59,7 +59,7 @@ class Value:
         if (opcode := _conversion(own, type)) is None:
             return self.view(type)
         if opcode == "fptrunc" and not current().rounds_to_nearest:
-            return _opaque(_opaque(self)._cast(opcode, type, self.lanes))
+            return opaque(opaque(self)._cast(opcode, type, self.lanes))
         return self._cast(opcode, type, self.lanes)
 
     def broadcast(self, lanes: int) -> "Value":
@@ -291,14 +291,14 @@ def _widen_half(value: Value) -> Value:
 
 def _narrow_to_half(value: Value) -> Value:
     halves = _halves(value.lanes)
-    name = current().assign(f"fptrunc {_opaque(value)} to {halves}")
+    name = current().assign(f"fptrunc {opaque(value)} to {halves}")
     half = emit(f16, value.lanes, f"bitcast {halves} {name} to {f16.llvm(value.lanes)}")
     if current().rounds_to_nearest:
         return half
-    return _opaque(half.bits.to(u32).view(f32)).bits.to(f16.unsigned).view(f16)
+    return opaque(half.bits.to(u32).view(f32)).bits.to(f16.unsigned).view(f16)
 
 
-def _opaque(value: Value) -> Value:
+def opaque(value: Value) -> Value:
     """Keep LLVM from merging the arithmetic behind a float with what is done to it."""
     name = f"llvm.arithmetic.fence.{value.type.suffix(value.lanes)}"
     current().declare(f"{value.llvm} @{name}({value.llvm})")

@@ -74,6 +74,10 @@ class Lanes(ABC):
     def read(self, operand: Operand, type: Type) -> Value:
         """A register's low bits, or a pair. A scalar is as it was when the instruction began."""
 
+    def isolated(self, bits: Value) -> Value:
+        """A float's bits, with their origin hidden from the optimiser, which would change NaNs."""
+        return bits
+
     @abstractmethod
     def write(self, operand: Operand, value: Value) -> None:
         """Set the active lanes of a vector register, or of a pair."""

@@ -35,6 +35,27 @@ _CACHE_LINE = 64
 _PREFETCH_WAVES = 4
 
 
+def likely_region(frame: Frame, space: Space, address: Value, *, write: bool) -> View:
+    """The region to try first, for an access of which one lane has this address."""
+    if space is Space.LDS:
+        return frame.wave.part("lds")
+    cached = frame.cached_region(write=write)
+    if space is Space.GLOBAL:
+        return cached
+    name, start = ("lds", LDS_APERTURE) if space is Space.FLAT else ("scratch", SCRATCH_BASE)
+    return View(Region, select(address >= start, frame.wave.address_of(name), cached.address))
+
+
+def fits(offset: Value, size: int, room: Value) -> Value:
+    return offset < maximum(room, size - 1) - (size - 1)
+
+
+def prefetch_for_next_waves(chunk: Value, size: int) -> None:
+    """The next wave is likely to read on from here, and the host cannot see that coming."""
+    for offset in range(0, CHUNK * size, _CACHE_LINE):
+        prefetch(chunk + (_PREFETCH_WAVES * WAVE_SIZE * size + offset))
+
+
 class LaneAccess:
     """One access by the lanes from `first` on that `mask` has."""
 
@@ -48,7 +69,7 @@ class LaneAccess:
         self._transfer = frame.worker.part("transfer")
         self._local = access.space is Space.LDS
 
-        region = self._region()
+        region = likely_region(frame, access.space, self._addresses[0], write=write)
         self._host, self._uncached = region.host, region.uncached != 0
         self._room = region.size.to(self._addresses.type)
         self._offsets = self._addresses if self._local else self._addresses - region.start
@@ -65,7 +86,9 @@ class LaneAccess:
 
         with block() as done:
             with when(self._has_stride(self._size), likely=True):
-                self._prefetch()
+                if not self._local and self._width > 1:
+                    for base in self._bases:
+                        prefetch_for_next_waves(self._host + base, self._size)
                 settle([self._unpack(self._host + base) for base in self._bases])
                 done.leave()
             if self._width > 1:
@@ -75,11 +98,7 @@ class LaneAccess:
             if attempt is not None:
                 attempt.leave()
             else:
-                data = self._transfer.address_of("data")
-                store(data, constant(0, self._element).broadcast(self._width * self._count))
-                self._move_each_lane()
-                step = self._chunk * self._size
-                settle([self._unpack(data + i * step) for i in range(len(self._bases))])
+                settle(self.load_each_lane())
         if self._access.length is None:
             return [result.get() for result in results]
         return [select(self._mask, result.get(), 0) for result in results]
@@ -97,8 +116,19 @@ class LaneAccess:
             if attempt is not None:
                 attempt.leave()
             else:
-                store(self._transfer.address_of("data"), interleave(elements))
-                self._move_each_lane()
+                self.store_each_lane(elements)
+
+    def load_each_lane(self) -> list[list[Value]]:
+        """The elements of each chunk."""
+        data = self._transfer.address_of("data")
+        store(data, constant(0, self._element).broadcast(self._width * self._count))
+        self._move_each_lane()
+        step = self._chunk * self._size
+        return [self._unpack(data + i * step) for i in range(len(self._bases))]
+
+    def store_each_lane(self, elements: Sequence[Value]) -> None:
+        store(self._transfer.address_of("data"), interleave(elements))
+        self._move_each_lane()
 
     def update(self, operation: Callable[..., Value], operands: Sequence[Value]) -> Value:
         type = u32.resized(8 * self._size)
@@ -125,26 +155,6 @@ class LaneAccess:
         traced.lanes |= mask_bits(self._mask).to(u64) << self._first
         traced.size, traced.space = self._size, self._access.space.value
 
-    def _prefetch(self) -> None:
-        """The next wave is likely to read on from here, and the host cannot see that coming."""
-        if not self._local and self._width > 1:
-            for base in self._bases:
-                for offset in range(0, self._chunk * self._size, _CACHE_LINE):
-                    prefetch(
-                        self._host + base + (_PREFETCH_WAVES * WAVE_SIZE * self._size + offset)
-                    )
-
-    def _region(self) -> View:
-        wave, space = self._frame.wave, self._access.space
-        if space is Space.LDS:
-            return wave.part("lds")
-        cached = self._frame.cached_region(write=self._write)
-        if space is Space.GLOBAL:
-            return cached
-        name, start = ("lds", LDS_APERTURE) if space is Space.FLAT else ("scratch", SCRATCH_BASE)
-        own = self._addresses[0] >= start
-        return View(Region, select(own, wave.address_of(name), cached.address))
-
     def _is_plain(self) -> Value:
         """Whether every lane has all of its bytes, one after the other."""
         plain = constant(1, boolean)
@@ -159,7 +169,7 @@ class LaneAccess:
         return every_lane(condition | ~self._mask)
 
     def _fits(self, offset: Value, size: int) -> Value:
-        return offset < maximum(self._room, size - 1) - (size - 1)
+        return fits(offset, size, self._room)
 
     def _inside(self) -> Value:
         return self._fits(self._offsets, self._size)

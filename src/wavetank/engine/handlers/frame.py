@@ -55,7 +55,7 @@ class Frame:
         self.wave = View(WaveState, wave)
         self.record = View(Record, record)
         self.count = count
-        self._undecoded = undecoded
+        self.undecoded = undecoded
         self.size = size
         #: Whether accesses leave their addresses in the worker's trace.
         self.traced = traced
@@ -102,8 +102,7 @@ class Frame:
             number = SCC_REGISTER if operand == SCC else operand.slot + operand.step
             dwords = constant(number, u64)
         else:
-            slot = operand.slot
-            dwords = self.hoisted(slot, lambda: self.record.element("registers", slot).to(u64))
+            dwords = self._register_in(operand.slot)
             dwords += operand.step * (ROW_SIZE // 4 if operand.place is Place.VECTOR else 1)
         if operand.displacement is not None:
             dwords = _displace(dwords, operand.displacement.to(u64), operand.place)
@@ -116,20 +115,16 @@ class Frame:
             return (mask == 0).to(type.unsigned).view(type)
         if operand.place is Place.FIXED or operand.step > 1:
             return load(self.register(operand), type)
-        fixed = load(
-            self.record.address_of("constants", operand.slot) + 4 * operand.step, type.unsigned
-        )
+        fixed = self._constant_in(operand.slot, operand.step, type.unsigned)
         if operand.place is Place.IMMEDIATE:
             return fixed.view(type)
         # A register comes with a constant of 0, and a constant with a register that holds 0.
         return (load(self.register(operand), type.unsigned) | fixed).view(type)
 
-    def run(self, record: Value, executed: int = 1) -> None:
+    def run(self, record: Value, executed: int = 1, field: str = "handler") -> None:
         """Jump to a record's handler."""
-        handler = self._undecoded + View(Record, record).handler
-        tail_call(
-            handler, RESULT, self.wave.address, record, self.count + executed, self._undecoded
-        )
+        handler = self.undecoded + getattr(View(Record, record), field)
+        tail_call(handler, RESULT, self.wave.address, record, self.count + executed, self.undecoded)
 
     def leave(self, status: Status, record: Value, executed: int = 1) -> None:
         """Return to the scheduler. The wave goes on at the record."""
@@ -140,6 +135,13 @@ class Frame:
     def fail(self) -> None:
         """Return to the scheduler with the fault that the worker's state describes."""
         self.leave(Status.FAULTED, self.record.address, executed=0)
+
+    def _register_in(self, slot: int) -> Value:
+        """In dwords from the start of the wave."""
+        return self.hoisted(slot, lambda: self.record.element("registers", slot).to(u64))
+
+    def _constant_in(self, slot: int, dword: int, type: Type) -> Value:
+        return load(self.record.address_of("constants", slot) + 4 * dword, type)
 
 
 def _displace(dwords: Value, registers: Value, place: Place) -> Value:

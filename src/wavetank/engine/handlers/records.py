@@ -13,7 +13,7 @@ from wavetank.engine.routines.control import pause_routine, undecoded_routine
 from wavetank.engine.state import ROW_SIZE, ZERO_REGISTER, Record, WaveState
 from wavetank.isa.decoder import Instruction, decode
 from wavetank.isa.machine import Wave
-from wavetank.isa.operands import Context, Place, Slot
+from wavetank.isa.operands import Context, Place, Slot, sign_extend
 from wavetank.isa.registry import Form
 from wavetank.isa.semantics import bind
 
@@ -31,6 +31,8 @@ class Prepared(NamedTuple):
 
     record: bytes
     may_leave: bool
+    #: For a branch, the bytes from its own address to its target.
+    distance: int | None = None
 
 
 @functools.cache
@@ -45,7 +47,7 @@ def _handler(form: Form, size: int, traced: bool) -> Handler:
     return Handler(load_function(build_handler(body, size, traced), "handlers"), waves[0].may_leave)
 
 
-def _dwords_into_wave(slot: Slot) -> int:
+def dwords_into_wave(slot: Slot) -> int:
     if slot.register is not None and slot.place is Place.VECTOR:
         return (VGPRS_OFFSET + slot.register * ROW_SIZE) // 4
     return WaveState.sgprs.offset // 4 + (ZERO_REGISTER if slot.register is None else slot.register)
@@ -54,7 +56,7 @@ def _dwords_into_wave(slot: Slot) -> int:
 def _record(handler: Handler, slots: list[Slot]) -> Record:
     return Record(
         handler=handler.address - undecoded_routine(),
-        registers=tuple(map(_dwords_into_wave, slots)),
+        registers=tuple(map(dwords_into_wave, slots)),
         constants=tuple(slot.constant for slot in slots),
     )
 
@@ -69,7 +71,10 @@ def prepare(code: bytes, context: Context, annotate: Annotate | None) -> Prepare
     if annotate is not None:
         record.step, record.handler = record.handler, pause_routine() - undecoded_routine()
         record.note[:] = annotate(instruction)
-    return Prepared(bytes(record), handler.may_leave)
+    is_branch = handler.may_leave and instruction.name.startswith(("s_branch", "s_cbranch_"))
+    dwords = instruction.fields.get("simm16") if is_branch else None
+    distance = None if dwords is None else len(code) + 4 * sign_extend(dwords, 16)
+    return Prepared(bytes(record), handler.may_leave, distance)
 
 
 def _jump_here(wave: Wave) -> None:

@@ -7,8 +7,8 @@ from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.native import load_function
 from wavetank.engine.state import CACHED_WINDOWS, Dispatch, Status, WaveState, WorkerState
 from wavetank.ir.control import build, call, give, when
-from wavetank.ir.memory import View
-from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.memory import View, load, store
+from wavetank.ir.types import i32, pointer, u32, u64
 from wavetank.ir.values import Value
 from wavetank.isa.mode import DECODING_BITS
 
@@ -42,6 +42,20 @@ def _locate(wave_address: Value, pc: Value) -> None:
 def undecoded_routine() -> int:
     """The handler of a record that is still zero. It has Python decode, and then runs it."""
     return load_function(build_handler(_undecoded))
+
+
+def _count(frame: Frame) -> None:
+    countdown = frame.record.address_of("note")
+    store(countdown, left := load(countdown, i32) - 1)
+    with when(left <= 0, likely=False):
+        frame.call("take_note", u32, frame.record.address)
+    frame.run(frame.record.address, executed=0, field="step")
+
+
+@functools.cache
+def counting_routine() -> int:
+    """The handler of a record that may become hot. It counts down, and runs the real one."""
+    return load_function(build_handler(_count))
 
 
 def _pause(frame: Frame) -> None:

@@ -42,7 +42,14 @@ def _define(families: tuple[str, ...]) -> None:
 _define(_FAMILIES)
 
 _GRAPHICS = ("exp", "image_", "v_interp_", "v_screen_partition_")
-_SCALAR = (Encoding.SOP1, Encoding.SOP2, Encoding.SOPC, Encoding.SOPK, Encoding.SOPP, Encoding.SMEM)
+SCALAR_ENCODINGS = (
+    Encoding.SOP1,
+    Encoding.SOP2,
+    Encoding.SOPC,
+    Encoding.SOPK,
+    Encoding.SOPP,
+    Encoding.SMEM,
+)
 
 
 def bind(instruction: Instruction, context: Context) -> tuple[Form, list[Slot]]:
@@ -51,7 +58,7 @@ def bind(instruction: Instruction, context: Context) -> tuple[Form, list[Slot]]:
     Raises `IllegalInstruction` for a reserved operand, and `UnsupportedInstruction`.
     """
     name = instruction.name
-    if context.mode & VECTOR_SKIP and instruction.encoding not in _SCALAR:
+    if context.mode & VECTOR_SKIP and instruction.encoding not in SCALAR_ENCODINGS:
         return Form(nothing), []
     if name.startswith(_GRAPHICS):
         raise UnsupportedInstruction(

@@ -83,6 +83,8 @@ def _lanes(wave: Wave, instruction: VectorInstruction) -> Iterator[Lanes]:
 
 def _read(wave: Wave, lanes: Lanes, instruction: VectorInstruction, source: Source) -> Value:
     bits = source.fetch(wave, lanes)
+    if source.type.is_float:
+        bits = lanes.isolated(bits)
     if source.permuted and instruction.permutation is not None:
         bits = instruction.permutation.apply(bits, lanes.flags(EXEC))
     value, denormals = source.modify(bits), instruction.operation.denormals

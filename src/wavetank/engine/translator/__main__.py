@@ -1,0 +1,16 @@
+"""The process that translates in the background: jobs come on stdin, and traces go to stdout."""
+
+import os
+import sys
+
+import msgpack
+
+from wavetank.engine.translator.jobs import Job
+
+#: Where all cores run waves, it gets about a quarter of one.
+_NICENESS = 5
+
+os.nice(_NICENESS)
+for fields in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
+    sys.stdout.buffer.write(msgpack.packb(Job(*fields).translate()))
+    sys.stdout.buffer.flush()
