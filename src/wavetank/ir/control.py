@@ -1,12 +1,12 @@
 """Functions, calls and structured control flow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from wavetank.ir.function import Function, current
 from wavetank.ir.memory import Variable, stack, store
 from wavetank.ir.operations import effect, intrinsic, trailing_zeros
-from wavetank.ir.types import Type, boolean, u32, u64
+from wavetank.ir.types import Type, boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, emit, value_of
 
 _MXCSR_DEFAULT, _MXCSR_ROUNDING_SHIFT = 0x1F80, 13
@@ -20,9 +20,29 @@ def build(
 ) -> str:
     """The module for one function. `body` takes the parameters and ends in `give` or a jump."""
     function = Function(result.llvm(), [type.llvm() for type in parameters], convention)
+    _fill(function, body, parameters)
+    return function.text()
+
+
+def call_subroutine(
+    key: Hashable, body: Callable[..., None], result: Type, *arguments: Value
+) -> Value:
+    """Call a function that the module has once for each `key`.
+
+    LLVM's convention that saves all registers would be quicker, but loses their upper halves.
+    """
+    caller, types = current(), [argument.type for argument in arguments]
+    if key not in caller.subroutines:
+        parameters = [type.llvm() for type in types]
+        caller.subroutines[key] = Function(result.llvm(), parameters, C, caller)
+        _fill(caller.subroutines[key], body, types)
+    function = Value(pointer, 0, caller.subroutines[key].name)
+    return call(function, result, *arguments)
+
+
+def _fill(function: Function, body: Callable[..., None], parameters: Sequence[Type]) -> None:
     with function.opened():
         body(*(Value(type, 0, f"%p{index}") for index, type in enumerate(parameters)))
-    return function.text()
 
 
 def give(value: Value) -> None:

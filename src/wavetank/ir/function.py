@@ -1,10 +1,10 @@
-"""The text of the one function that is being built."""
+"""The text of the function that is being built, and of its module."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-#: The name of the function in every module.
+#: The name of the first function in every module, which the others only serve.
 ENTRY = "entry"
 
 #: Lines of text, and the sections that have been set aside among them.
@@ -16,10 +16,16 @@ _current: ContextVar["Function"] = ContextVar("function")
 class Function:
     """Instructions go to the function that is open, so expressions need not name it."""
 
-    def __init__(self, result: str, parameters: list[str], convention: str) -> None:
+    def __init__(
+        self, result: str, parameters: list[str], convention: str, caller: "Function | None" = None
+    ) -> None:
         listed = ", ".join(f"{type} %p{index}" for index, type in enumerate(parameters))
-        self._head = f"define {convention} {result} @{ENTRY}({listed}) #0 {{"
-        self._declarations: dict[str, None] = {}
+        #: The module's other functions, by whatever tells them apart.
+        self.subroutines: dict[Hashable, Function] = caller.subroutines if caller else {}
+        self._declarations: dict[str, None] = caller._declarations if caller else {}
+        self.name = f"@subroutine{len(self.subroutines)}" if caller else f"@{ENTRY}"
+        linkage = "internal " if caller else ""
+        self._head = f"define {linkage}{convention} {result} {self.name}({listed}) #0 {{"
         self._prologue: Section = []
         self._body: Section = []
         self._lines = self._body
@@ -28,9 +34,6 @@ class Function:
         self.rounds_to_nearest = True
         #: How many conditions and loops the next instruction is within.
         self.nesting = 0
-
-    def __len__(self) -> int:
-        return len(self._body)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -87,8 +90,11 @@ class Function:
 
     def text(self) -> str:
         attributes = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
-        lines = [*self._declarations, self._head, *_flat(self._prologue), *_flat(self._body)]
-        return "\n".join([*lines, "unreachable", "}", f"attributes #0 = {{ {attributes} }}"])
+        bodies = (line for it in (self, *self.subroutines.values()) for line in it._definition())
+        return "\n".join([*self._declarations, *bodies, f"attributes #0 = {{ {attributes} }}"])
+
+    def _definition(self) -> list[str]:
+        return [self._head, *_flat(self._prologue), *_flat(self._body), "unreachable", "}"]
 
 
 def _flat(section: Section) -> Iterator[str]:

@@ -98,7 +98,9 @@ class LaneAccess:
             if attempt is not None:
                 attempt.leave()
             else:
-                settle(self.load_each_lane())
+                self.move_each_lane()
+                data, step = self._transfer.address_of("data"), self._chunk * self._size
+                settle([self._unpack(data + i * step) for i in range(len(self._bases))])
         if self._access.length is None:
             return [result.get() for result in results]
         return [select(self._mask, result.get(), 0) for result in results]
@@ -116,19 +118,8 @@ class LaneAccess:
             if attempt is not None:
                 attempt.leave()
             else:
-                self.store_each_lane(elements)
-
-    def load_each_lane(self) -> list[list[Value]]:
-        """The elements of each chunk."""
-        data = self._transfer.address_of("data")
-        store(data, constant(0, self._element).broadcast(self._width * self._count))
-        self._move_each_lane()
-        step = self._chunk * self._size
-        return [self._unpack(data + i * step) for i in range(len(self._bases))]
-
-    def store_each_lane(self, elements: Sequence[Value]) -> None:
-        store(self._transfer.address_of("data"), interleave(elements))
-        self._move_each_lane()
+                store(self._transfer.address_of("data"), interleave(elements))
+                self.move_each_lane()
 
     def update(self, operation: Callable[..., Value], operands: Sequence[Value]) -> Value:
         type = u32.resized(8 * self._size)
@@ -189,8 +180,11 @@ class LaneAccess:
         elements = (load(address + 4 * index, self._element) for index in range(self._count))
         return [element.broadcast(self._chunk) for element in elements]
 
-    def _move_each_lane(self) -> None:
+    def move_each_lane(self) -> None:
         """Copy each lane's bytes between memory and the transfer's data."""
+        if not self._write:
+            nothing = constant(0, self._element).broadcast(self._width * self._count)
+            store(self._transfer.address_of("data"), nothing)
         if self._local:
             self._move_within_region(self._mask & self._inside())
             return
