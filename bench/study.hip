@@ -112,13 +112,13 @@ void train(int steps) {
 }
 
 // Conjugate gradients on Poisson's equation.
-void solve(int iterations) {
-    constexpr int SIDE = 512, COUNT = SIDE * SIDE;
-    Array x(COUNT), residual(COUNT, 1), direction(COUNT), image(COUNT), parts(COUNT / GROUP);
+void solve(int iterations, int side) {
+    int count = side * side;
+    Array x(count), residual(count, 1), direction(count), image(count), parts(count / GROUP);
     double norm = dot_product(parts, residual, residual), turn = 0;
     for (int iteration = 0; iteration < iterations; iteration++) {
         combine<<<x.groups, GROUP>>>(direction, 1, residual, turn);
-        laplace<<<x.groups, GROUP>>>(image, direction, SIDE);
+        laplace<<<x.groups, GROUP>>>(image, direction, side);
         double length = norm / dot_product(parts, direction, image), earlier = norm;
         combine<<<x.groups, GROUP>>>(x, length, direction, 1);
         combine<<<x.groups, GROUP>>>(residual, -length, image, 1);
@@ -142,6 +142,9 @@ void fill(size_t mebibytes) {
 int main(int, char** arguments) {
     std::string name = arguments[1];
     int length = std::atoi(arguments[2]);
-    name == "train" ? train(length) : name == "solve" ? solve(length) : fill(length);
+    if (name == "train") train(length);
+    if (name == "solve") solve(length, 512);
+    if (name == "solve-large") solve(length, 1024);
+    if (name == "fill") fill(length);
     CHECK(hipGetLastError());
 }

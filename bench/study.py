@@ -11,7 +11,7 @@ from tests.support import hip
 from tests.support.results import kernel_rows
 
 #: Each program of study.hip, with its length and a kernel near its end.
-_LOOPS = {"train": (400, 4030), "solve": (400, 2395)}
+_LOOPS = {"train": (400, 4030), "solve": (400, 2395), "solve-large": (300, 1795)}
 _ROUNDS = 3
 _MEBIBYTES = 1024
 

@@ -64,6 +64,13 @@ class _Code(NamedTuple):
         return tuple(uses)
 
 
+def code_of(job: Job) -> _Code:
+    kernel, space = job.submission.kernel, job.launch.space
+    mapping, size = space.find(kernel.entry), code_size(kernel, space) or BARE_CODE_SIZE
+    place = _place(mapping, kernel.entry) if mapping else None
+    return _Code(place, range(kernel.entry, kernel.entry + size), job.program)
+
+
 class History:
     """Of one address space. A footprint that recurs is kept once, in its latest place."""
 
@@ -125,8 +132,5 @@ class History:
     def _code(self, job: Job) -> _Code:
         key = job.submission.kernel, job.program
         if key not in self._codes:
-            kernel, space = job.submission.kernel, job.launch.space
-            mapping, size = space.find(kernel.entry), code_size(kernel, space) or BARE_CODE_SIZE
-            place = _place(mapping, kernel.entry) if mapping else None
-            self._codes[key] = _Code(place, range(kernel.entry, kernel.entry + size), job.program)
+            self._codes[key] = code_of(job)
         return self._codes[key]

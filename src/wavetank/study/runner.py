@@ -116,7 +116,7 @@ class StudyRunner(TimedRunner):
     def note_outside_write(self, gpu: int, space: AddressSpace, address: int, size: int) -> None:
         self.witness.transferred(space, address, size)
         if self._sampler:
-            self._sampler.history(space).add_transfer(address, size)
+            self._sampler.note_transfer(gpu, space, address, size)
         is_current = self.has_model(gpu) and not self.warming.is_behind(space)
         if self.choice.is_everything or is_current:
             super().note_outside_write(gpu, space, address, size)
@@ -185,7 +185,7 @@ class StudyRunner(TimedRunner):
             yield from self._time(job)
         if wanted:
             sampler.learn(job, kind)
-        sampler.history(job.launch.space).add_launch(job, self.warming.known_footprint(job))
+        sampler.note_launch(job, self.warming.known_footprint(job))
 
     def _fast_forward(self, job: Job, position: int) -> Course[None]:
         warming, start = self.warming, job.launch.start_ns

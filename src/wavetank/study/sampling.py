@@ -2,7 +2,7 @@
 
 Launches are of one kind if they have the same kernel and sizes, follow the same kernel, and either
 all or none bring something new: a kernel or a pointer that no launch has had before, which is
-likely to miss in the caches. They must also agree in whether the L2 has their arguments.
+likely to miss in the caches. They must also agree in where they find their arguments and code.
 """
 
 import math
@@ -15,11 +15,13 @@ from weakref import WeakKeyDictionary
 from wavetank.config import GpuConfig
 from wavetank.device.runner import Times, Treatment
 from wavetank.engine.address_space import AddressSpace
+from wavetank.study.code_caches import CodeCaches
 from wavetank.study.extrapolation import extend_grid, scaled
 from wavetank.study.history import History, constants_of
 from wavetank.study.job import Course, Job
 from wavetank.study.stages import Stages
 from wavetank.timing.gpu import KernelTiming, TimedGpu
+from wavetank.timing.warmth import Footprint
 
 #: Beyond the first of each kind, launches are timed while the instructions in the model stay below
 #: this, and one for each so many in all.
@@ -73,6 +75,7 @@ class Sampler:
         self._kinds: dict[Hashable, _Kind] = {}
         self._previous: dict[Hashable, Hashable] = {}
         self._histories: WeakKeyDictionary[AddressSpace, History] = WeakKeyDictionary()
+        self._code_caches = list(map(CodeCaches, configs))
         self._seen: set[Hashable] = set()
         self._instructions = self._timed_instructions = 0
 
@@ -84,7 +87,8 @@ class Sampler:
         is_new = kernel not in self._seen or not self._seen.issuperset(pointers)
         if len(self._seen) < _MOST_REMEMBERED:
             self._seen.update((kernel, *pointers))
-        key = shape, self._previous.get(queue), is_new, self._cached_constants(job)
+        code = self._code_caches[job.submission.gpu].launch(job)
+        key = shape, self._previous.get(queue), is_new, self._cached_constants(job), code
         self._previous[queue] = shape
         kind = self._kinds.get(key) or self._kinds.setdefault(key, _Kind())
         kind.launches += 1
@@ -99,9 +103,13 @@ class Sampler:
         part = max(_PART_FILLS * resident, count // _PART_SHARE, to_fill_caches)
         return range(part) if part <= count // _LEAST_SAVING else None
 
-    def history(self, space: AddressSpace) -> History:
-        """Of all the launches and transfers."""
-        return self._histories.get(space) or self._histories.setdefault(space, History(space))
+    def note_launch(self, job: Job, footprint: Footprint | None) -> None:
+        self._history(job.launch.space).add_launch(job, footprint)
+        self._code_caches[job.submission.gpu].measure(job)
+
+    def note_transfer(self, gpu: int, space: AddressSpace, address: int, size: int) -> None:
+        self._history(space).add_transfer(address, size)
+        self._code_caches[gpu].empty_l2()
 
     def time_part(self, job: Job, model: TimedGpu, part: range) -> Course[None]:
         """Time the first work-groups, run the rest functionally, and extrapolate."""
@@ -151,10 +159,14 @@ class Sampler:
             timing = scaled(timing, job.launch.start_ns, timing.cycles, 1.0)
             job.times = Times(timing.start_ns, timing.end_ns, timing, Treatment.SAMPLED, error)
 
+    def _history(self, space: AddressSpace) -> History:
+        """Of all the launches and transfers."""
+        return self._histories.get(space) or self._histories.setdefault(space, History(space))
+
     def _cached_constants(self, job: Job) -> tuple[bool, ...]:
         """A miss on these crosses the link, which a short kernel feels."""
         history, capacity = (
-            self.history(job.launch.space),
+            self._history(job.launch.space),
             self._configs[job.submission.gpu].l2.size,
         )
         return tuple(history.is_cached(it, capacity) for it in constants_of(job.launch))

@@ -1,7 +1,9 @@
 """The order in which an idle GPU's dispatchers will offer work-groups to their compute units."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from ctypes import addressof
+from itertools import islice
 
 from wavetank.timing.gpu import TimedGpu
 from wavetank.timing.state import ComputeUnit
@@ -41,3 +43,13 @@ def write_turns(gpu: TimedGpu, numbers: Iterable[int]) -> None:
                 die.last_candidate = addressof(unit)
             unit.is_candidate, unit.next_candidate = 1, die.first_candidate
             die.first_candidate = addressof(unit)
+
+
+def take_turns(turns: Sequence[deque[int]], groups: int) -> list[int]:
+    """The units that get a grid's work-groups, which go to the dies in turn."""
+    units: list[int] = []
+    for number, die in enumerate(turns):
+        count = len(range(number, groups, len(turns)))
+        units += islice(die, min(count, len(die)))
+        die.rotate(-(count % len(die)))
+    return units

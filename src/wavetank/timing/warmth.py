@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from ctypes import Structure, addressof, c_uint64, c_void_p
 from enum import IntEnum
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 from wavetank.engine.address_space import AddressSpace
@@ -22,7 +22,7 @@ from wavetank.timing.model.cache import Lookup
 from wavetank.timing.physical import Place
 from wavetank.timing.policies import LRU, Policies, policies_of
 from wavetank.timing.state import FAR, Model
-from wavetank.timing.turns import read_turns, write_turns
+from wavetank.timing.turns import read_turns, take_turns, write_turns
 
 #: A kernel goes through its arrays side by side, and so does the filling, in so many steps.
 _STEPS = 8
@@ -155,16 +155,6 @@ def _is_code(footprint: Footprint) -> bool:
     return any(use.access is Access.FETCH for use in footprint.uses)
 
 
-def _take_turns(turns: Sequence[deque[int]], groups: int) -> list[int]:
-    """The units that get a grid's work-groups, which go to the dies in turn."""
-    units: list[int] = []
-    for number, die in enumerate(turns):
-        count = len(range(number, groups, len(turns)))
-        units += islice(die, min(count, len(die)))
-        die.rotate(-(count % len(die)))
-    return units
-
-
 class _Filler:
     def __init__(self, gpu: TimedGpu, space: AddressSpace) -> None:
         self._gpu, self._space = gpu, space
@@ -186,7 +176,7 @@ class _Filler:
                 )
         for index, footprint in enumerate(footprints):
             if _is_code(footprint):
-                units = _take_turns(turns, footprint.groups)
+                units = take_turns(turns, footprint.groups)
                 if index < first or not self._fetch(footprint, units):
                     continue
             kept.append(footprint)
