@@ -191,6 +191,15 @@ def bincount(tensor: Tensor, weights: Tensor | None = None, minlength: int = 0) 
     return index_add_(weights.new_zeros(size), 0, tensor.long(), weights)
 
 
+@implements("embedding_renorm_")
+def embedding_renorm_(weight: Tensor, rows: Tensor, most: float, order: float) -> Tensor:
+    rows = rows.flatten()
+    chosen = weight[rows].to(working_type(weight.dtype))
+    norms = torch.linalg.vector_norm(chosen, order, 1, keepdim=True)
+    scaled = torch.where(norms > most, chosen * most / (norms + 1e-7), chosen)
+    return index_put_(weight, [rows], scaled.to(weight.dtype))
+
+
 # A wave owns 64 columns and adds the rows in order, so the sums repeat from run to run.
 _EMBEDDING_BACKWARD = """\
 column = tl.program_id(0) * 64 + tl.arange(0, 64)
