@@ -22,7 +22,7 @@ from wavetank.timing.warmth import Footprint, warm
 #: Kernels that are further from the first timed one are not watched, or not run in the model.
 _WATCHED, _LEAD_IN = 256, 32
 #: The instructions that may be spent on the lead-in, and one more for each so many that have run.
-_ALLOWANCE, _ALLOWANCE_SHARE = 400_000, 400
+_ALLOWANCE, _ALLOWANCE_SHARE = 400_000, 4000
 _MOST_UNDONE = 32 << 20
 _MOST_KNOWN = 4096
 
