@@ -41,7 +41,9 @@ from wavetank.study.rig import Rig
 
 
 class Recorder(Follower):
-    def __init__(self, rig: Rig, saving: Saving, destination: Destination, program: Program):
+    def __init__(
+        self, rig: Rig, saving: Saving, destination: Destination, program: Program
+    ) -> None:
         super().__init__(rig)
         self._saving, self._destination, self._writer = saving, destination, destination.writer
         index = Index(version("wavetank"), program, parameters_of(rig.gpus[0]), len(rig.gpus))
