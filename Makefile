@@ -80,10 +80,11 @@ test-tools:
 	@scripts/install-environment $*
 	@touch $@ .venv/installed
 
-# Only mlxtend's digits are used, which need none of its dependencies.
+# Only mlxtend's digits are used, which need none of its dependencies. The import leaves bytecode.
 .venv/pytorch: pyproject.toml | .venv/installed-dev
 	@scripts/install-pytorch
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps mlxtend
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'import torch._inductor.compile_fx, triton'
 	@touch $@
 
 build/square: examples/square.hip | rocm

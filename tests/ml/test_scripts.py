@@ -37,7 +37,8 @@ def losses(output):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "paths"), [("gfx90a", ["."]), ("gfx942", ["test_triton.py", "test_models.py"])]
+    ("gpu", "paths"),
+    [("gfx90a", ["."]), ("gfx942", ["test_triton.py", "test_models.py::test_mnist_batch"])],
 )
 def test_the_quick_tests_on_the_gpu(gpu, paths):
     folder = REPOSITORY / "tests" / "ml" / "on_gpu"
@@ -84,6 +85,7 @@ def test_fallbacks_are_named_at_the_end_or_forbidden():
     assert "aten::histc would fall back to the CPU" in refused.stderr
 
 
+@pytest.mark.ml
 def test_another_version_may_use_the_cpu_and_is_refused_the_gpu(tmp_path):
     (tmp_path / "torch-2.9.1.dist-info").mkdir()
     (tmp_path / "torch-2.9.1.dist-info" / "METADATA").write_text("Name: torch\nVersion: 2.9.1\n")

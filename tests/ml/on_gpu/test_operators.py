@@ -7,7 +7,7 @@ from tests.ml.on_gpu.opinfo import OPERATORS, compare
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-QUICK = "add cat gather mm nn.functional.cross_entropy softmax sum"
+QUICK = "add cat gather mm softmax sum"
 
 #: These are tried in the other types too.
 COMMON = """
