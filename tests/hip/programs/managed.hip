@@ -187,15 +187,17 @@ CASE(rows_are_copied_and_filled) {
     Managed from, to;
     add(from.data, COUNT, 1);
     from.data[3005] = -1;
-    CHECK(hipMemcpy2D(to.data + 2, PITCH, from.data + 5, PITCH, 40, 20, hipMemcpyDefault));
+    // With hipMemcpyDefault, HIP 5.7 misplaces rows at an offset in managed memory.
+    CHECK(hipMemcpy2D(to.data + 2, PITCH, from.data + 5, PITCH, 40, 20, hipMemcpyDeviceToDevice));
     // With gaps between rows in the host's memory, HIP 5.2 fills only the first.
     CHECK(hipMemset2D(to.data + 30'000, PITCH, 0, PITCH, 10));
-    hipMemcpy3DParms box = {};
-    box.srcPtr = make_hipPitchedPtr(from.data + 3005, PITCH, PITCH, 1);
-    box.dstPtr = make_hipPitchedPtr(to.data + 45'000, PITCH, PITCH, 1);
-    box.extent = make_hipExtent(4, 1, 1);
-    box.kind = hipMemcpyDeviceToDevice;
-    CHECK(hipMemcpy3D(&box));
+    hip_Memcpy2D described = {};
+    described.srcMemoryType = described.dstMemoryType = hipMemoryTypeDevice;
+    described.srcDevice = from.data + 3005, described.dstDevice = to.data + 45'000;
+    described.srcPitch = described.dstPitch = described.WidthInBytes = sizeof(int);
+    described.Height = 1;
+    CHECK(hipMemcpyParam2D(&described));
+    CHECK(hipDeviceSynchronize());
     expect_each(to.data, COUNT, [](int i) {
         int row = i / 1000, column = i % 1000;
         if (i == 3002 || i == 45'000) return -1;
