@@ -10,14 +10,10 @@ import pytest
 from tests.support import hip
 from tests.support.binaries import tool
 from tests.support.command import wavetank
-from tests.support.hip_cases import PROGRAMS
+from tests.support.hip_cases import paging_program
 from wavetank.driver.environment import PAGER
 
 FUNCTIONS = hip.REPOSITORY / "src" / "wavetank" / "driver" / "traced_functions.txt"
-
-
-def program():
-    return hip.compile_hip(PROGRAMS / "paging.hip", targets=["gfx90a", "gfx906", "gfx902"])
 
 
 def test_it_builds_alone_and_needs_only_the_c_library(tmp_path):
@@ -40,7 +36,7 @@ def test_it_has_every_function_of_hip_that_launches_copies_or_fills():
 def test_a_user_preloads_it(mode, migrates, tmp_path):
     environment = {"LD_PRELOAD": wavetank("pager").stdout.strip(), "UTPX_MODE": mode}
     options = "--mode=timing", "-d", tmp_path
-    result = hip.run(program(), "kernel", options=options, environment=environment)
+    result = hip.run(paging_program(), "kernel", options=options, environment=environment)
     assert ("Paging took" in result.stderr) == migrates
 
 
@@ -53,9 +49,11 @@ def test_an_unknown_mode_is_refused():
 
 def test_the_programs_own_crash_is_a_crash():
     options = ["--managed=mirror"]
-    hip.run(program(), "kernel", "read", "crash", options=options, status=-signal.SIGSEGV)
+    hip.run(paging_program(), "kernel", "read", "crash", options=options, status=-signal.SIGSEGV)
 
 
 def test_it_says_when_it_stands_aside():
-    result = hip.run(program(), "kernel", "read", options=["--managed=mirror", "--gpu-count=2"])
+    result = hip.run(
+        paging_program(), "kernel", "read", options=["--managed=mirror", "--gpu-count=2"]
+    )
     assert result.stderr.count("several GPUs") == 1

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import hip
 from tests.support.command import wavetank
-from tests.support.hip_cases import PROGRAMS
+from tests.support.hip_cases import paging_program
 from tests.support.results import dumps, kernel_rows
 
 MIB = 1 << 20
@@ -28,16 +28,12 @@ class Run(NamedTuple):
         return [int(row[name]) for row in self.kernels]
 
 
-def program():
-    return hip.compile_hip(PROGRAMS / "paging.hip", targets=["gfx90a", "gfx906", "gfx902"])
-
-
 @pytest.fixture
 def run(tmp_path):
     def run(policy, steps, *options, gpu="mi210", **environment):
         options = [*["--managed", policy] * bool(policy), "--mode=timing", "-d", tmp_path, *options]
         result = hip.run(
-            program(), *steps.split(), gpu=gpu, options=options, environment=environment
+            paging_program(), *steps.split(), gpu=gpu, options=options, environment=environment
         )
         paging = json.loads((tmp_path / "run.json").read_text()).get("paging", {})
         times = list(map(float, result.stdout.split()))
@@ -131,7 +127,7 @@ def test_reads_ask_for_their_data_over_the_link(run, tmp_path):
 
 
 def test_a_gpu_without_xnack(run):
-    command = "run", "--gpu=radeon-vii", "--managed=xnack", "--", program()
+    command = "run", "--gpu=radeon-vii", "--managed=xnack", "--", paging_program()
     assert "radeon-vii has no XNACK" in wavetank(*command, status=2).stderr
     assert run(None, "kernel", gpu="radeon-vii", HSA_XNACK="1").column("page_faults") == [0]
     given = run("xnack", "kernel", "--set=paging.xnack=true", gpu="radeon-vii")

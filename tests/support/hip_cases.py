@@ -14,6 +14,10 @@ def compile_program(name: str) -> Path:
     return hip.compile_hip(PROGRAMS / f"{name}.hip", flags=["--hipcc-func-supp"])
 
 
+def paging_program() -> Path:
+    return hip.compile_hip(PROGRAMS / "paging.hip", targets=["gfx90a", "gfx906", "gfx902"])
+
+
 def pass_all_cases(
     name: str,
     gpu: str,
