@@ -102,8 +102,12 @@ def run(
 
 def _fingerprint(compiler: str, arguments: Sequence[Argument]) -> str:
     digest = hashlib.sha256(version(compiler).encode())
+    # Debug information says where the sources lie, so another checkout needs its own build.
+    located = any(str(argument).startswith("-g") for argument in arguments)
     for argument in arguments:
-        parts = _contents(argument) if isinstance(argument, Path) else [argument.encode()]
+        parts = [] if isinstance(argument, Path) and not located else [os.fsencode(argument)]
+        if isinstance(argument, Path):
+            parts += _contents(argument)
         for part in parts:
             digest.update(hashlib.sha256(part).digest())
     return digest.hexdigest()[:24]
