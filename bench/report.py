@@ -34,3 +34,23 @@ def figure(name: str, value: float, unit: str = "", goal: Goal | None = None) ->
 
 def print_row(name: str, cells: Sequence[str]) -> None:
     print(f"  {name:<10}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
+
+
+class Table:
+    """Prints Markdown, a row at a time."""
+
+    _NAME_WIDTH = 18
+
+    def __init__(self, subject: str, *columns: str) -> None:
+        self._widths = [max(len(column), 6) for column in columns]
+        self.row(subject, *columns)
+        self.row("---", *["--:"] * len(columns))
+
+    def row(self, name: str, *cells: float | str) -> None:
+        texts = [cell if isinstance(cell, str) else _three_digits(cell) for cell in cells]
+        padded = map(str.rjust, texts, self._widths)
+        print(f"| {name:<{self._NAME_WIDTH}} | {' | '.join(padded)} |", flush=True)
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"

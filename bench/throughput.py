@@ -8,11 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.report import Goal, figure, print_row
+from bench import steady
+from bench.report import Goal, Table, figure
 from tests.support import hip
 from tests.support.stacks import Stack
 
-KERNELS = ("stream", "gemm", "stencil", "reduction", "mandelbrot", "gather", "histogram")
+BASIC_KERNELS = ("stream", "gemm", "stencil", "reduction", "mandelbrot", "gather", "histogram")
+KERNELS = (
+    *BASIC_KERNELS,
+    *("options", "fourier", "softmax", "nbody", "hash", "random", "sort", "search", "spmv"),
+    *("atomics", "scratch", "transpose", "convolution", "scan", "bytes"),
+)
 
 _FOLDER = Path(__file__).parent
 
@@ -23,11 +29,6 @@ class Timing:
 
     gpu_seconds: float
     c_seconds: float
-    wave_instructions: int
-
-    @property
-    def instruction_rate(self) -> float:
-        return self.wave_instructions / self.gpu_seconds
 
 
 def build(target: str) -> Path:
@@ -45,35 +46,44 @@ def build(target: str) -> Path:
 
 def measure(target: str, kernel: str, threads: int, rounds: int) -> Timing:
     """Run one kernel; the program itself fails if its results differ from those of C."""
+    program = build(target), kernel, str(rounds), "warm-up"
+    command = hip.run_command(*program, gpu=target, options=["--threads", str(threads)])
+    return Timing(**steady.figures(command, {"WAVETANK_TRANSLATE": "hot"}))
+
+
+def measure_handlers(target: str, kernel: str) -> tuple[Timing, int]:
+    """One round with no translation, and the wave instructions of a launch."""
     with tempfile.TemporaryDirectory() as results:
-        options = ["--threads", str(threads), "-d", results]
-        output = hip.run(build(target), kernel, str(rounds), gpu=target, options=options).stdout
+        run = hip.run(
+            *(build(target), kernel, "1"),
+            gpu=target,
+            options=["--threads", "1", "-d", results],
+            environment={"WAVETANK_TRANSLATE": "never"},
+        )
         with open(Path(results, "kernels.csv"), newline="") as table:
             first_launch = next(csv.DictReader(table))
-    return Timing(**json.loads(output), wave_instructions=int(first_launch["wave_instructions"]))
+    return Timing(**json.loads(run.stdout)), int(first_launch["wave_instructions"])
 
 
 def report(target: str, kernels: Sequence[str], threads: int, rounds: int) -> None:
     """Print a row for each kernel on one thread and, if `threads` is more, on that many."""
-    columns = ["C, ms", "1 thread, ms", "times C", "M wave instr./s"]
-    if threads > 1:
-        columns += [f"{threads} threads, ms", "speed-up"]
-    print_row("kernel", columns)
-    ratios, rates, speedups = [], [], []
+    columns = ["C, ms", "wavetank, ms", "times C", "handlers, times C", "M wave instr./s"]
+    table = Table("kernel", *columns, *[f"{threads} threads, speed-up"] * (threads > 1))
+    rows = []
     for kernel in kernels:
+        handlers, instructions = measure_handlers(target, kernel)
         single = measure(target, kernel, 1, rounds)
-        ratios.append(single.gpu_seconds / single.c_seconds)
-        rates.append(single.instruction_rate / 1e6)
-        cells = [1e3 * single.c_seconds, 1e3 * single.gpu_seconds, ratios[-1], rates[-1]]
+        c_seconds, seconds = min(single.c_seconds, handlers.c_seconds), single.gpu_seconds
+        row = [seconds / c_seconds, handlers.gpu_seconds / c_seconds, instructions / seconds / 1e6]
         if threads > 1:
-            several = measure(target, kernel, threads, rounds)
-            speedups.append(single.gpu_seconds / several.gpu_seconds)
-            cells += [1e3 * several.gpu_seconds, speedups[-1]]
-        print_row(kernel, [f"{cell:.2f}" for cell in cells])
-    print("\nGeometric means")
-    mean = statistics.geometric_mean
-    figure("one thread against C", mean(ratios), "x", Goal.at_most(25))
-    figure("wave instructions a second, one thread", mean(rates), "M")
-    if speedups:
-        goal = Goal.at_least(1.6) if threads == 2 else None
-        figure(f"{threads} threads against one", mean(speedups), "x", goal)
+            row.append(seconds / measure(target, kernel, threads, rounds).gpu_seconds)
+        table.row(kernel, 1e3 * c_seconds, 1e3 * seconds, *row)
+        rows.append(row)
+    means = [statistics.geometric_mean(column) for column in zip(*rows, strict=True)]
+    table.row("**geometric mean**", "", "", *means)
+    print()
+    figure("one thread against C, geometric mean", means[0], "x", Goal.at_most(4))
+    figure("one thread against C, slowest kernel", max(rows)[0], "x", Goal.at_most(12))
+    if threads > 1:
+        goal = Goal.at_least(1.8) if threads == 2 else None
+        figure(f"{threads} threads against one", means[-1], "x", goal)

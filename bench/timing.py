@@ -38,7 +38,7 @@ def report(target: str) -> None:
 def _report_speed(gpu: str, program: Path) -> None:
     print_row(gpu, ["functional, ms", "timing, ms", "times functional", "M wave instr./s"])
     ratios, rates = [], []
-    for kernel in throughput.KERNELS:
+    for kernel in throughput.BASIC_KERNELS:
         _, functional = _fastest_launch(program, kernel, gpu)
         instructions, timed = _fastest_launch(program, kernel, gpu, *_TIMING)
         ratios.append(timed / functional)
