@@ -224,6 +224,32 @@ def test_destroying_a_queue_cancels_its_kernel(host, aql, kernels):
     assert (dispatches[0].execution.done, done.value) == (True, 1)
 
 
+def test_a_preempted_kernel_stands_still_while_others_run_and_then_goes_on(host, aql, kernels):
+    (flag, arguments), done, other = counter(host), Signal(host), Signal(host)
+    aql.submit(dispatch(kernels["await"], arguments, signal=done.handle))
+    host.run_until(lambda: aql.queue.executions)
+    host.machine.preempt(aql.queue)
+    (execution,) = aql.queue.executions
+    instructions = execution.wave_instructions
+    many = {"grid": (1 << 17, 1, 1), "group": (64, 1, 1)}
+    Aql(host).run(dispatch(kernels["count"], arguments, signal=other.handle, **many))
+    assert (flag[0], other.value, done.value) == (1 << 17, 0, 1)
+    assert execution.wave_instructions == instructions
+    assert host.machine.holds_kernels
+    host.machine.resume(aql.queue)
+    host.run_until(lambda: done.value == 0)
+
+
+def test_destroying_a_preempted_queue_cancels_its_kernel(host, aql, kernels):
+    dispatches = ended(host.machine)
+    aql.submit(dispatch(kernels["await"], counter(host)[1]))
+    host.run_until(lambda: aql.queue.executions)
+    host.machine.preempt(aql.queue)
+    host.machine.destroy_queue(aql.queue)
+    assert [each.status for each in dispatches] == ["cancelled"]
+    assert not host.machine.holds_kernels
+
+
 def test_times_are_in_order_grow_with_the_work_and_repeat(binary):
     def times(threads):
         with device.machine(threads=threads) as machine:

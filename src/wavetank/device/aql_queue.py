@@ -34,6 +34,7 @@ from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.device.reports import wave_failure
 from wavetank.device.words import read_word, write_word
+from wavetank.engine.execution import Execution
 
 _MOST_IN_FLIGHT = 32
 _INVALID_HEADER = bytes(Header(type=PacketType.INVALID))
@@ -81,6 +82,11 @@ class AqlQueue(Queue):
         self._in_flight: deque[Fetched] = deque()
         self._latest_ticket_ns = 0
         self._seen_at_zero: set[int] = set()
+
+    @property
+    def executions(self) -> list[Execution]:
+        started = (packet.dispatch for packet in self._in_flight if packet.dispatch)
+        return [it.execution for it in started if it.status is Status.RUNNING]
 
     def fetch(self) -> None:
         self.waiting = False

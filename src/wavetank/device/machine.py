@@ -2,7 +2,9 @@
 
 import itertools
 import time
+from bisect import insort
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Self
 
 from wavetank.config import GpuConfig
@@ -39,6 +41,7 @@ class Machine:
         self._runner = runner
         self._dispatcher = Dispatcher(configs, runner, clock, self.events)
         self._queues: list[Queue] = []
+        self._preempted: list[Queue] = []
         self._queue_ids = itertools.count(1)
 
     def __enter__(self) -> Self:
@@ -49,7 +52,7 @@ class Machine:
 
     def close(self) -> None:
         try:
-            for queue in tuple(self._queues):
+            for queue in (*self._queues, *self._preempted):
                 self.destroy_queue(queue)
             self._dispatcher.numbering.settle(time.monotonic_ns())
         finally:
@@ -76,11 +79,34 @@ class Machine:
 
     def destroy_queue(self, queue: Queue) -> None:
         """Cancel the queue's kernels and forget it. A queue that has failed is gone already."""
-        if queue in self._queues:
-            self._queues.remove(queue)
+        if queue in (holder := self._preempted if queue in self._preempted else self._queues):
+            holder.remove(queue)
             queue.active = False
             queue.stop()
             self.events.publish(QueueDestroyed(queue, self.clock.host_now()))
+
+    def preempt(self, queue: Queue) -> None:
+        """Until `resume`, neither the queue nor its kernels touch memory.
+
+        The timing model cannot hold one kernel alone, so no time may pass while one is held.
+        """
+        if queue in self._queues:
+            self._queues.remove(queue)
+            self._preempted.append(queue)
+            for execution in queue.executions:
+                self._runner.pause(execution, True)
+
+    def resume(self, queue: Queue) -> None:
+        if queue in self._preempted:
+            self._preempted.remove(queue)
+            insort(self._queues, queue, key=attrgetter("id"))
+            for execution in queue.executions:
+                self._runner.pause(execution, False)
+
+    @property
+    def holds_kernels(self) -> bool:
+        """Whether a queue has been preempted in the midst of a kernel."""
+        return any(queue.executions for queue in self._preempted)
 
     def annotate(self, event: Annotation) -> None:
         """Publish the event in a later poll, in its place among the kernels."""

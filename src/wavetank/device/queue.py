@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wavetank.device.events import EventStream
 from wavetank.device.process import Process
 from wavetank.device.words import WatchedWord, read_word
+from wavetank.engine.execution import Execution
 
 _SMALLEST_RING = 64
 
@@ -43,6 +44,11 @@ class Queue(ABC):
         self._space = process.space
         self._read_index = read_word(process.space, ring.read_pointer)
         self._write_pointer = WatchedWord(process.space, ring.write_pointer)
+
+    @property
+    def executions(self) -> list[Execution]:
+        """The kernels that it has started, and that have not ended."""
+        return []
 
     @abstractmethod
     def fetch(self) -> None:

@@ -57,6 +57,9 @@ class Runner(Protocol):
     def cancel(self, execution: Execution, gpu: int) -> None:
         """On return no wave of the kernel runs."""
 
+    def pause(self, execution: Execution, paused: bool) -> None:
+        """Hold a kernel's waves on the worker threads, or let them go on."""
+
     def conclude(self, execution: Execution, gpu: int) -> Times:
         """Called once for each kernel, when it is done."""
 
@@ -83,6 +86,9 @@ class FunctionalRunner:
     def cancel(self, execution: Execution, gpu: int) -> None:
         self._executor.cancel(execution)
         self._executor.wait(execution)
+
+    def pause(self, execution: Execution, paused: bool) -> None:
+        self._executor.pause(execution, paused)
 
     def conclude(self, execution: Execution, gpu: int) -> Times:
         start = execution.launch.start_ns

@@ -44,6 +44,7 @@ class SdmaQueue(Queue):
     """Copies, fills and the packets that synchronise them. The indices count bytes."""
 
     consumer = "the DMA engine"
+    layouts = packets.LAYOUTS
 
     def __init__(self, process: Process, gpu: int, ring: Ring, clock: Clock) -> None:
         super().__init__(process, gpu, ring)
@@ -81,7 +82,7 @@ class SdmaQueue(Queue):
 
     def _layout(self) -> type[packets.Packet]:
         header = packets.Packet.from_buffer_copy(self._peek(_DWORD))
-        layout = packets.LAYOUTS.get((header.opcode, header.sub_opcode))
+        layout = self.layouts.get((header.opcode, header.sub_opcode))
         if layout is None:
             raise _unsupported(f"opcode {header.opcode}, sub-opcode {header.sub_opcode}")
         return layout
@@ -114,7 +115,8 @@ class SdmaQueue(Queue):
                     raise _unsupported(f"atomic operation {packet.operation}")
                 self._space.atomic_add(packet.address, 8, packet.data)
             case packets.Timestamp():
-                write_word(self._space, packet.address, self._clock.now)
+                now = self._clock.now + self.process.clock_offset_ns
+                write_word(self._space, packet.address, now)
             case packets.Trap():
                 self.process.listener.interrupt(packet.context)
             case packets.Nop():

@@ -18,7 +18,8 @@ def load(process: Process, signal: int) -> int:
 
 
 def stamp(process: Process, signal: int, start: int, end: int) -> None:
-    process.space.write(signal + AmdSignal.start_ts.offset, bytes(_Times(start, end)))
+    times = _Times(start + process.clock_offset_ns, end + process.clock_offset_ns)
+    process.space.write(signal + AmdSignal.start_ts.offset, bytes(times))
 
 
 def decrement(process: Process, signal: int) -> None:

@@ -4,6 +4,8 @@ import ctypes
 from typing import Annotated, TypeVar
 
 I32 = Annotated[int, ctypes.c_int32]
+U8 = Annotated[int, ctypes.c_uint8]
+U16 = Annotated[int, ctypes.c_uint16]
 U32 = Annotated[int, ctypes.c_uint32]
 U64 = Annotated[int, ctypes.c_uint64]
 
@@ -11,8 +13,11 @@ S = TypeVar("S", bound=ctypes.Structure)
 
 
 def layout(structure: type[S]) -> type[S]:
-    """Give a structure one field for each `name: Annotated[python_type, c_type]`, in order."""
+    """Give a structure one field for each `name: Annotated[python_type, c_type]`, in order.
+
+    A number after the C type is the width of a bit field, as in `Annotated[U32, 14]`.
+    """
     structure._fields_ = [
-        (name, annotation.__metadata__[0]) for name, annotation in structure.__annotations__.items()
+        (name, *annotation.__metadata__) for name, annotation in structure.__annotations__.items()
     ]
     return structure

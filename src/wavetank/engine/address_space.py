@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -117,6 +117,10 @@ class AddressSpace:
         """Remove a range, which may cover parts of mappings and gaps."""
         if size > 0:
             self._replace(address, address + size)
+
+    def replace_all(self, mappings: Sequence[Mapping]) -> None:
+        """Have just these mappings, which are in order and do not overlap, in one step."""
+        self._replace(0, 1 << 64, *mappings)
 
     def invalidate_places(self) -> None:
         """Make the timing model ask again where pages are."""

@@ -50,6 +50,8 @@ class Execution:
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
         self.most_workers = 1
+        #: No thread takes it up.
+        self.paused = False
         self._began = self._ended = time.perf_counter()
         plan = self.dispatch.plan
         plan.program = program.id

@@ -70,6 +70,13 @@ class Executor:
             execution.dispatch.stopped = 1
             self._finish_if_over(execution)
 
+    def pause(self, execution: Execution, paused: bool) -> None:
+        """Hold a launch, or let it go on. While it is held, no wave of it runs."""
+        with self._changed:
+            execution.paused = paused
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not (paused and execution.workers))
+
     def wait(self, execution: Execution, seconds: float | None = None) -> None:
         with self._changed:
             self._changed.wait_for(lambda: execution.done, seconds)
@@ -121,7 +128,7 @@ class Executor:
             execution.add(result)
             execution.has_work = result.out_of_budget or not execution.workers
             self._finish_if_over(execution)
-            if execution.has_work and execution.dispatch.parked_count > 1:
+            if execution.paused or (execution.has_work and execution.dispatch.parked_count > 1):
                 self._changed.notify_all()
         return True
 
@@ -129,7 +136,7 @@ class Executor:
         for _ in range(len(self._running)):
             self._running.rotate(-1)
             execution = self._running[-1]
-            has_room = execution.workers < execution.most_workers
+            has_room = execution.workers < execution.most_workers and not execution.paused
             if execution.has_work and has_room and not execution.dispatch.stopped:
                 return execution
         return None

@@ -101,6 +101,9 @@ class StudyRunner(TimedRunner):
             execution.times = execution.times._replace(end_ns=self.timeline.now, timing=None)
             execution.conclude()
 
+    def pause(self, execution: Execution, paused: bool) -> None:
+        self._stages.pause(execution, paused)
+
     def conclude(self, execution: Execution, gpu: int) -> Times:
         assert isinstance(execution, Job)
         return execution.times

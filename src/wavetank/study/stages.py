@@ -46,6 +46,11 @@ class Stages:
     def runs_functionally(self) -> bool:
         return any(not isinstance(stage, TimedExecution) for stage in self._jobs)
 
+    def pause(self, job: Execution, paused: bool) -> None:
+        for stage, owner in self._jobs.items():
+            if owner is job and not isinstance(stage, TimedExecution):
+                self.executor.pause(stage, paused)
+
     def turn(self) -> Course[None]:
         """Wait until no functional kernel runs."""
         while self.holder:

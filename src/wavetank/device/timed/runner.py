@@ -72,6 +72,9 @@ class TimedRunner:
         if not execution.done:
             self._models[gpu].cancel(execution)
 
+    def pause(self, execution: Execution, paused: bool) -> None:
+        """The model has no threads, and stands still for as long as no time passes."""
+
     def conclude(self, execution: Execution, gpu: int) -> Times:
         if timing := _timing_of(execution):
             return Times(timing.start_ns, timing.end_ns, timing, Treatment.TIMING)
