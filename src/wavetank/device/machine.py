@@ -25,6 +25,7 @@ from wavetank.device.reports import access_failure
 from wavetank.device.runner import FunctionalRunner, Runner
 from wavetank.device.sdma_queue import SdmaQueue
 from wavetank.engine.address_space import BadAddress
+from wavetank.engine.instrument import Instrument
 
 _POLL_SECONDS = 0.002
 
@@ -160,9 +161,14 @@ class Machine:
 class FunctionalMachine(Machine):
     """Its kernels run on worker threads, also between polls."""
 
-    def __init__(self, configs: Sequence[GpuConfig], threads: int | None = None) -> None:
+    def __init__(
+        self,
+        configs: Sequence[GpuConfig],
+        threads: int | None = None,
+        instrument: Instrument | None = None,
+    ) -> None:
         clock = Clock()
-        self._workers = FunctionalRunner(configs, clock, threads)
+        self._workers = FunctionalRunner(configs, clock, threads, instrument)
         super().__init__(configs, clock, self._workers)
 
     def fileno(self) -> int:

@@ -12,6 +12,7 @@ from wavetank.device.clock import Clock, kernel_ns
 from wavetank.device.kernels import Kernel
 from wavetank.engine.execution import Execution, Notice
 from wavetank.engine.executor import Executor
+from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
 
 if TYPE_CHECKING:
@@ -69,10 +70,16 @@ class Runner(Protocol):
 class FunctionalRunner:
     """Runs kernels on a pool of threads, as fast as it can."""
 
-    def __init__(self, gpus: Sequence[GpuConfig], clock: Clock, threads: int | None) -> None:
+    def __init__(
+        self,
+        gpus: Sequence[GpuConfig],
+        clock: Clock,
+        threads: int | None,
+        instrument: Instrument | None = None,
+    ) -> None:
         self._gpus = gpus
         self._clock = clock
-        self._executor = Executor(threads or len(os.sched_getaffinity(0)))
+        self._executor = Executor(threads or len(os.sched_getaffinity(0)), instrument)
 
     def fileno(self) -> int:
         return self._executor.fileno()

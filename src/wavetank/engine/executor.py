@@ -6,6 +6,7 @@ import threading
 from collections import deque
 
 from wavetank.engine.execution import Arenas, Execution, Finished, Interrupt, Notice
+from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of
 from wavetank.engine.program import Programs
@@ -24,11 +25,11 @@ _SLICE = 2_000_000
 class Executor:
     """Call its methods from one thread."""
 
-    def __init__(self, threads: int) -> None:
-        self._thread_count = threads
+    def __init__(self, threads: int, instrument: Instrument | None = None) -> None:
+        self._thread_count, self._instrument = threads, instrument
         self._threads: list[threading.Thread] = []
         self._inline: Worker | None = None
-        self._programs = Programs()
+        self._programs = Programs(instrument=instrument)
         self._notices: deque[Notice] = deque()
         self._event = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         # Guards what follows, and the counts of each execution.
@@ -48,7 +49,7 @@ class Executor:
 
     def submit(self, launch: Launch, *, one_thread: bool = False) -> Execution:
         """Begin a launch. A `Finished` notice follows, unless it is `done` on return."""
-        inline = self._inline = self._inline or Worker(self._notify)
+        inline = self._inline = self._inline or Worker(self._notify, self._instrument)
         execution = self._prepare(launch)
         if one_thread:
             execution.most_workers = execution.dispatch.plan.workers = 1
@@ -106,7 +107,7 @@ class Executor:
 
     def _start_threads(self) -> None:
         while len(self._threads) < self._thread_count:
-            worker = Worker(self._notify)
+            worker = Worker(self._notify, self._instrument)
             work_routine()  # If it cannot be compiled, the error belongs on this thread.
             self._threads.append(threading.Thread(target=self._serve, args=[worker], daemon=True))
             self._threads[-1].start()

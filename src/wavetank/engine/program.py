@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import threading
 from bisect import bisect_right, insort
+from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
 from wavetank.engine.handlers.records import Annotate, Prepared, prepare, prepare_detour
 from wavetank.engine.heat import Heat, Translation
+from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.plan import first_accumulator
@@ -48,16 +50,22 @@ _first_record = attrgetter("first_record")
 class Program:
     """The records for one address space, target and split of the register file."""
 
-    def __init__(self, target: Target, first_accumulator: int, annotate: Annotate | None) -> None:
+    def __init__(
+        self,
+        target: Target,
+        first_accumulator: int,
+        annotate: Annotate | None,
+        instrument: Instrument | None = None,
+    ) -> None:
         self.id = next(_IDS)
         self._target, self._first_accumulator = target, first_accumulator
-        self._annotate = annotate
+        self._annotate, self._instrument = annotate, instrument
         self._windows: dict[tuple[int, int], int] = {}
         self._memory: list[object] = []
         self._blocks: list[_Block] = []
         self._code_version = 0
         self._lock = threading.RLock()
-        when = Translation.NEVER if annotate else Translation.chosen()
+        when = Translation.NEVER if annotate or instrument else Translation.chosen()
         self._heat = None
         if when is not Translation.NEVER:
             self._heat = Heat(when, target.name, first_accumulator, self._lock, self._memory)
@@ -87,7 +95,13 @@ class Program:
             code = fetch(space, pc, _FETCH_SIZE)
             context = Context(self._target, mode, self._first_accumulator)
             room = _WINDOW_SIZE - pc % _WINDOW_SIZE
-            size, target = _decode_run(code, context, self._annotate, record, room)
+
+            def prepare_at(offset: int, instruction: bytes) -> Prepared:
+                if self._instrument:
+                    return self._instrument.prepare(space, pc + offset, instruction, context)
+                return prepare(instruction, context, self._annotate)
+
+            size, target = _decode_run(code, context, prepare_at, record, room)
             self._blocks.append(block := _Block(pc, code[:size], record, mode))
             if self._heat:
                 self._watch(self._heat, block, target)
@@ -136,8 +150,10 @@ class Program:
 class Programs:
     """The programs of any number of address spaces, for as long as each lives."""
 
-    def __init__(self, annotate: Annotate | None = None) -> None:
-        self._annotate = annotate
+    def __init__(
+        self, annotate: Annotate | None = None, instrument: Instrument | None = None
+    ) -> None:
+        self._annotate, self._instrument = annotate, instrument
         self._by_space: WeakKeyDictionary[AddressSpace, dict[tuple[str, int], Program]]
         self._by_space = WeakKeyDictionary()
 
@@ -146,7 +162,7 @@ class Programs:
         programs = self._by_space.setdefault(launch.space, {})
         key = launch.target.name, first_accumulator(launch)
         if key not in programs:
-            programs[key] = Program(launch.target, key[1], self._annotate)
+            programs[key] = Program(launch.target, key[1], self._annotate, self._instrument)
         programs[key].refresh(launch.space)
         return programs[key]
 
@@ -162,7 +178,11 @@ def fetch(space: AddressSpace, pc: int, size: int) -> bytes:
 
 
 def _decode_run(
-    code: bytes, context: Context, annotate: Annotate | None, first_record: int, room: int
+    code: bytes,
+    context: Context,
+    prepare_at: Callable[[int, bytes], Prepared],
+    first_record: int,
+    room: int,
 ) -> tuple[int, int | None]:
     """Install records for instructions that begin within `room` bytes.
 
@@ -175,7 +195,7 @@ def _decode_run(
             break
         try:
             size = decode(context.target, code, offset).size
-            prepared = prepare(code[offset : offset + size], context, annotate)
+            prepared = prepare_at(offset, code[offset : offset + size])
         except (IllegalInstruction, UnsupportedInstruction):
             if offset == 0:
                 raise

@@ -92,6 +92,7 @@ class WaveState(Structure):
     _fields_ = (
         ("sgprs", c_uint32 * _SCALAR_FILE),
         ("worker", c_void_p),
+        ("instrument", c_void_p),
         ("record", c_void_p),
         # Where the record for address 0 would be, in the window that the wave is in.
         ("record_origin", c_uint64),
@@ -264,6 +265,7 @@ class WorkerState(Structure):
         ("routines", Routines),
         ("dispatch", c_void_p),
         ("wave", c_void_p),
+        ("instrument", c_void_p),
         ("fault", FaultState),
         # Set once the wave has stopped for that fault.
         ("faulted", c_uint32),

@@ -10,6 +10,7 @@ from wavetank.engine.address_space import BadAddress, Epoch
 from wavetank.engine.execution import Execution, Interrupt, Slice
 from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
+from wavetank.engine.instrument import Instrument
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.program import fetch
 from wavetank.engine.routines.control import locate_routine, undecoded_routine
@@ -36,8 +37,10 @@ def _clear(array: Any) -> None:
 class Worker:
     """Runs waves on the calling thread, with the GIL released."""
 
-    def __init__(self, notify: Callable[[Interrupt], None]) -> None:
-        self._notify = notify
+    def __init__(
+        self, notify: Callable[[Interrupt], None], instrument: Instrument | None = None
+    ) -> None:
+        self._notify, self._instrument = notify, instrument
         self._memory = sparse_memory(ctypes.sizeof(WorkerState))
         self.state = WorkerState.from_address(address_of(self._memory))
         self._execution: Execution
@@ -72,10 +75,14 @@ class Worker:
             _clear(self.state.written_regions)
         self.state.dispatch = ctypes.addressof(execution.dispatch)
         self.state.instructions = self.state.longest_wave = self.state.groups_finished = 0
+        if self._instrument:
+            self._instrument.attach(self.state, execution)
 
     def detach(self) -> Slice:
         state = self.state
         try:
+            if self._instrument:
+                self._instrument.detach(state)
             fault = self._take_fault() if state.faulted else None
         finally:
             del self._execution, self._epoch
