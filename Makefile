@@ -37,7 +37,7 @@ lint: .venv/installed-dev ## check style, types and the layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: rocm test-tools .venv/installed ## time kernels beside the same work in C
+bench: rocm test-tools .venv/installed-dev ## time kernels beside the same work in C
 	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/python -m bench $(ARGS)
 

@@ -4,9 +4,12 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import overheads, pager, study, throughput, timing, tracing
+from bench import frameworks, overheads, pager, products, study, throughput, timing, tracing
 
 _REPORTS: dict[str, Callable[[str], None]] = {
+    "matrix-cores": products.report_matrix_cores,
+    "rocblas": products.report_rocblas,
+    "frameworks": frameworks.report,
     "start-up": overheads.report_start_up,
     "launches": overheads.report_launches,
     "waiting": overheads.report_waiting,

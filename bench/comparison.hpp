@@ -1,4 +1,4 @@
-// Times work on the GPU beside the same work on the host, and requires the same results.
+// What the programs that time kernels share: inputs, the warm-up and the check of results.
 
 #pragma once
 
@@ -7,7 +7,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <map>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "common.hpp"
@@ -69,35 +72,36 @@ struct Method {
     int rounds;
     // Whether the work is repeated, untimed, until standard input ends.
     bool warms_up;
+
+    template <typename Work>
+    void warm_up(Work work) const {
+        if (!warms_up) return;
+        work();
+        std::puts("warming up");
+        std::fflush(stdout);
+        for (pollfd input{STDIN_FILENO, POLLIN}; poll(&input, 1, 0) == 0;) work();
+    }
 };
 
-template <typename Work>
-void repeat_until_input_ends(Work work) {
-    work();
-    std::puts("warming up");
-    std::fflush(stdout);
-    for (pollfd input{STDIN_FILENO, POLLIN}; poll(&input, 1, 0) == 0;) work();
+// Runs the benchmark that the command line `NAME ROUNDS [warm-up]` asks for.
+inline int run_chosen(const std::map<std::string, std::function<void(Method)>>& benchmarks,
+                      int argc, char** argv) {
+    bool warms_up = argc == 4 && argv[3] == std::string("warm-up");
+    if (argc != 3 + warms_up || !benchmarks.count(argv[1]) || std::atoi(argv[2]) < 1) {
+        std::fprintf(stderr, "usage: %s NAME ROUNDS [warm-up]\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    benchmarks.at(argv[1])({std::atoi(argv[2]), warms_up});
+    return EXIT_SUCCESS;
 }
 
-// Prints the best time of each side as JSON. Each side runs twice in a round, so that it is also
-// timed with its own data in the CPU's caches.
-template <typename Output, typename OnGpu, typename OnHost>
-void compare_work(Method method, Array<Output>& output, double tolerance, OnGpu on_gpu,
-                  OnHost on_host) {
-    auto on_gpu_to_the_end = [&] {
-        on_gpu();
-        CHECK(hipGetLastError());
-        CHECK(hipDeviceSynchronize());
-    };
-    if (method.warms_up) {
-        repeat_until_input_ends(on_gpu_to_the_end);
-        CHECK(hipMemcpy(output.device, output.host.data(), output.bytes(), hipMemcpyHostToDevice));
-    }
-    double gpu = INFINITY, host = INFINITY;
-    for (int round = 0; round < method.rounds; round++) {
-        gpu = std::min({gpu, seconds_for(on_gpu_to_the_end), seconds_for(on_gpu_to_the_end)});
-        host = std::min({host, seconds_for(on_host), seconds_for(on_host)});
-    }
-    require_equal_sides(output, tolerance);
-    std::printf("{\"gpu_seconds\": %.9f, \"c_seconds\": %.9f}\n", gpu, host);
+inline void finish_launches() {
+    CHECK(hipGetLastError());
+    CHECK(hipDeviceSynchronize());
+}
+
+// The better of two runs, so that the work is also timed with its own data in the CPU's caches.
+template <typename Work>
+double warm_seconds_for(Work work) {
+    return std::min(seconds_for(work), seconds_for(work));
 }

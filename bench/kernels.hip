@@ -2,9 +2,6 @@
 // results, and prints the best time of each as JSON. With `warm-up` it first repeats the kernel
 // until standard input ends: `sleep 5 | wavetank run -- kernels gemm 5 warm-up`.
 
-#include <functional>
-#include <map>
-#include <string>
 #include <utility>
 
 #include "comparison.hpp"
@@ -31,10 +28,21 @@ template <typename Output, typename... Inputs>
 void compare(Method method, Shape shape, void (*kernel)(Output*, const Inputs*...),
              void (*host_kernel)(Output*, const Inputs*...), const Array<Inputs>&... inputs) {
     Array<Output> output{std::vector<Output>(shape.output_count)};
-    compare_work(
-        method, output, shape.tolerance,
-        [&] { kernel<<<shape.groups, shape.group>>>(output.device, inputs.device...); },
-        [&] { host_kernel(output.host.data(), inputs.host.data()...); });
+    auto on_gpu = [&] {
+        kernel<<<shape.groups, shape.group>>>(output.device, inputs.device...);
+        finish_launches();
+    };
+    auto on_host = [&] { host_kernel(output.host.data(), inputs.host.data()...); };
+    method.warm_up(on_gpu);
+    // Some kernels add to their output.
+    CHECK(hipMemcpy(output.device, output.host.data(), output.bytes(), hipMemcpyHostToDevice));
+    double gpu = INFINITY, host = INFINITY;
+    for (int round = 0; round < method.rounds; round++) {
+        gpu = std::min(gpu, warm_seconds_for(on_gpu));
+        host = std::min(host, warm_seconds_for(on_host));
+    }
+    require_equal_sides(output, shape.tolerance);
+    std::printf("{\"gpu_seconds\": %.9f, \"c_seconds\": %.9f}\n", gpu, host);
 }
 
 Option random_option() {
@@ -162,11 +170,4 @@ const std::map<std::string, std::function<void(Method)>> BENCHMARKS = {
     }},
 };
 
-int main(int argc, char** argv) {
-    bool warms_up = argc == 4 && argv[3] == std::string("warm-up");
-    if (argc != 3 + warms_up || !BENCHMARKS.count(argv[1]) || std::atoi(argv[2]) < 1) {
-        std::fprintf(stderr, "usage: %s NAME ROUNDS [warm-up]\n", argv[0]);
-        return EXIT_FAILURE;
-    }
-    BENCHMARKS.at(argv[1])({std::atoi(argv[2]), warms_up});
-}
+int main(int argc, char** argv) { return run_chosen(BENCHMARKS, argc, argv); }

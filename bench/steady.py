@@ -8,18 +8,21 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from typing import Any
 
 import psutil
+
+from tests.support import hip
 
 _QUIET_SECONDS = 0.3
 _LONGEST_WARM_UP_SECONDS = 120
 
 
-def figures(command: Sequence[str], environment: Mapping[str, str]) -> dict[str, float]:
-    """`command` is a `wavetank run`."""
+def figures(*program: hip.Argument, gpu: str, threads: int) -> dict[str, Any]:
+    command = hip.run_command(*program, gpu=gpu, options=["--threads", str(threads)])
+    environment = os.environ | {"WAVETANK_TRANSLATE": "hot"}
     with psutil.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **environment}
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
     ) as wavetank:
         if wavetank.stdout.readline():
             _wait_for_the_translator(wavetank)
@@ -27,7 +30,7 @@ def figures(command: Sequence[str], environment: Mapping[str, str]) -> dict[str,
         output = wavetank.stdout.read()
     if wavetank.returncode != 0:
         raise subprocess.CalledProcessError(wavetank.returncode, command)
-    result: dict[str, float] = json.loads(output)
+    result: dict[str, Any] = json.loads(output)
     return result
 
 

@@ -47,8 +47,7 @@ def build(target: str) -> Path:
 def measure(target: str, kernel: str, threads: int, rounds: int) -> Timing:
     """Run one kernel; the program itself fails if its results differ from those of C."""
     program = build(target), kernel, str(rounds), "warm-up"
-    command = hip.run_command(*program, gpu=target, options=["--threads", str(threads)])
-    return Timing(**steady.figures(command, {"WAVETANK_TRANSLATE": "hot"}))
+    return Timing(**steady.figures(*program, gpu=target, threads=threads))
 
 
 def measure_handlers(target: str, kernel: str) -> tuple[Timing, int]:

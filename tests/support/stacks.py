@@ -16,8 +16,16 @@ SCRIPT = hip.REPOSITORY / "scripts" / "rocm_stack.py"
 class Stack:
     name: str
 
+    @property
+    def folder(self) -> Path:
+        return (hip.REPOSITORY / "build" / "rocm" / self.name).resolve()
+
+    @property
+    def is_unpacked(self) -> bool:
+        return (self.folder / "bin" / "hipcc").exists()
+
     def command(self, name: str) -> Path:
-        path = (hip.REPOSITORY / "build" / "rocm" / self.name).resolve() / "bin" / name
+        path = self.folder / "bin" / name
         assert path.exists(), f"{path} is missing: run `{SCRIPT} {self.name}`"
         return path
 
