@@ -30,12 +30,15 @@ def wave_of(group: View, plan: View, index: Value) -> View:
     return View(WaveState, group.address + (WAVES_OFFSET + index.to(u64) * plan.wave_stride))
 
 
+def count_waves(plan: View, index: Value) -> Value:
+    """A group at the grid's edge may have fewer than the others."""
+    x, y, z = _sizes(plan, _coordinates(plan, index))
+    return (x * y * z + WAVE_SIZE - 1) // WAVE_SIZE
+
+
 def start_group(worker: View, plan: View, group: View, index: Value) -> None:
     ids = _coordinates(plan, index)
-    sizes = [
-        minimum(plan.element("group", axis), plan.element("grid", axis) - first_item)
-        for axis, first_item in enumerate(id * plan.element("group", a) for a, id in enumerate(ids))
-    ]
+    sizes = _sizes(plan, ids)
     items = sizes[0] * sizes[1] * sizes[2]
     waves = (items + WAVE_SIZE - 1) // WAVE_SIZE
     group.waves = group.live_waves = waves
@@ -59,6 +62,13 @@ def _coordinates(plan: View, index: Value) -> list[Value]:
     across, down = (plan.element("groups", axis).to(u64) for axis in range(2))
     row = index // across
     return [id.to(u32) for id in (index % across, row % down, row // down)]
+
+
+def _sizes(plan: View, ids: list[Value]) -> list[Value]:
+    return [
+        minimum(plan.element("group", axis), plan.element("grid", axis) - first_item)
+        for axis, first_item in enumerate(id * plan.element("group", a) for a, id in enumerate(ids))
+    ]
 
 
 def _reset(wave: View, plan: View) -> None:
