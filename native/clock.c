@@ -80,8 +80,10 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time)
         *time = read_clock(clock);
         return 0;
     }
-    struct call call = {.request.kind = KIND_CLOCK};
-    if (clock != CLOCK_MONOTONIC || !status || CALLER() != CALLER_CLR || call_in_session(&call) < 0)
+    if (clock != CLOCK_MONOTONIC || !status || CALLER() != CALLER_CLR)
+        return NEXT(clock_gettime)(clock, time);
+    struct call call = {.request.kind = KIND_CLOCK, .reply.value = device_time()};
+    if (status->timed && call_in_session(&call) < 0)
         return NEXT(clock_gettime)(clock, time);
     *time = timespec_of(call.reply.value);
     return 0;

@@ -163,6 +163,28 @@ static bool holds(int64_t value, enum condition condition, int64_t operand)
     }
 }
 
+/* A short kernel ends sooner than a thread wakes from a sleep. Where spinning is in vain, because
+ * kernels are long or the driver has to share the core, it is tried ever less. */
+static void spin_until(const struct signal *signal, enum condition condition, int64_t operand,
+                       uint64_t timeout)
+{
+    static THREAD_LOCAL unsigned vain_spins, spins_to_skip;
+    if (!timeout)
+        return;
+    if (spins_to_skip) {
+        spins_to_skip--;
+        return;
+    }
+    uint64_t end = nanoseconds() + smaller(timeout, SPIN_NS);
+    while (!holds(signal->value, condition, operand) && nanoseconds() < end)
+        __builtin_ia32_pause();
+    if (holds(signal->value, condition, operand))
+        vain_spins = 0;
+    else if (timeout >= SPIN_NS)
+        vain_spins = smaller(vain_spins + 1, MOST_VAIN_SPINS);
+    spins_to_skip = (1 << vain_spins) / 4;
+}
+
 /* The runtime counts `timeout` in nanoseconds. */
 static int64_t sleeping_wait(struct signal *signal, enum condition condition, int64_t operand,
                              uint64_t timeout, int wait_state)
@@ -175,15 +197,18 @@ static int64_t sleeping_wait(struct signal *signal, enum condition condition, in
     if (status->timed)
         return timed_wait(signal, condition, operand, timeout, CALLER());
     wake_driver(); /* The doorbells of the runtime's own queues do not pass through the table. */
-    for (uint64_t start = nanoseconds();;) {
+    uint64_t start = nanoseconds();
+    spin_until(signal, condition, operand, timeout);
+    for (uint64_t waited; !holds(value = signal->value, condition, operand);) {
+        if ((waited = nanoseconds() - start) >= timeout)
+            break;
         uint32_t seen = prepare_to_sleep();
-        uint64_t waited = nanoseconds() - start;
-        value = signal->value;
-        if (holds(value, condition, operand) || waited >= timeout)
-            return value;
         uint64_t duration = sleep_after(waited, LONGEST_SIGNAL_SLEEP);
+        if (holds(value = signal->value, condition, operand))
+            break;
         sleep_until_progress(seen, smaller(duration, timeout - waited));
     }
+    return value;
 }
 
 /* The device numbers kernels in the order of submission, which between two of its looks at the

@@ -28,8 +28,8 @@ def test_a_change_replaces_exactly_what_it_overlaps(changes):
         else:
             space.unmap(start, size)
             model = {at: byte for at, byte in model.items() if not start <= at < start + size}
-    mapped = [at for at in range(SIZE + 20) if space.find(at)]
-    assert {at: space.read(at, 1)[0] for at in mapped} == model
+        mapped = [at for at in range(-SIZE, SIZE + 20) if space.pointer(at, 1)]
+        assert {at: space.read(at, 1)[0] for at in mapped} == model
 
 
 def test_an_access_names_the_first_byte_that_it_cannot_reach():

@@ -9,7 +9,6 @@ import time
 from collections import deque
 from ctypes import sizeof
 from dataclasses import dataclass
-from itertools import accumulate
 
 from wavetank.device import pm4, signals
 from wavetank.device.aql_packets import (
@@ -37,7 +36,9 @@ from wavetank.device.words import read_word, write_word
 from wavetank.engine.execution import Execution
 
 _MOST_IN_FLIGHT = 32
-_INVALID_HEADER = bytes(Header(type=PacketType.INVALID))
+# Plain numbers, since looking up an enumeration's member is slow.
+_INVALID, _KERNEL = int(PacketType.INVALID), int(PacketType.KERNEL_DISPATCH)
+_INVALID_HEADER, _CLEARED_HEADER = bytes(Header(type=_INVALID)), bytes(Header())
 #: What the command processor and ROCr's trap handler write to the queue's inactive signal.
 _ERROR_CODES = {
     Cause.BAD_DIMENSIONS: 1 << 1,
@@ -59,6 +60,8 @@ class Fetched:
     index: int
     header: Header
     content: bytes
+    #: The content again, if it is a kernel's.
+    kernel: DispatchPacket | None
     ticket: Ticket | None = None
     dispatch: Dispatch | None = None
     #: In timing mode: when it started, or until then the earliest that it can.
@@ -109,8 +112,8 @@ class AqlQueue(Queue):
                 self.events.publish(PacketSubmitted(self, packet.index, packet.content, now))
 
     def advance(self, deadline: float) -> bool:
-        progressed = self._retire()
-        while self.active and self._start_next():
+        progressed = bool(self._in_flight) and self._retire()
+        while self._fetched and self.active and self._start_next():
             self._retire()
             progressed = True
             if time.monotonic() > deadline:
@@ -137,24 +140,26 @@ class AqlQueue(Queue):
         first_dword = self._space.read(slot, sizeof(Header))
         header = Header.from_buffer_copy(first_dword)
         # A producer that has reserved a slot may clear it before it fills it in.
-        if header.type == PacketType.INVALID or not any(first_dword):
+        if header.type == _INVALID or first_dword == _CLEARED_HEADER:
             return None
-        return Fetched(index, header, self._space.read(slot, PACKET_SIZE))
+        content = self._space.read(slot, PACKET_SIZE)
+        kernel = DispatchPacket.from_buffer_copy(content) if header.type == _KERNEL else None
+        return Fetched(index, header, content, kernel)
 
     def _issue_tickets(self, fetched: list[Fetched]) -> None:
         """Whatever their stamps say, the kernels of one queue keep their order."""
-        kernels = [each for each in fetched if each.header.type == PacketType.KERNEL_DISPATCH]
-        packets = [DispatchPacket.from_buffer_copy(each.content) for each in kernels]
-        now = time.monotonic_ns()
         # One doorbell may announce several packets, and only the last has its stamp.
-        stamps = (packet.submitted_ns or now for packet in reversed(packets))
-        _, *latest_first = accumulate(stamps, min, initial=now)
-        for kernel, packet, stamp in zip(kernels, packets, reversed(latest_first), strict=True):
+        stamp, stamped = time.monotonic_ns(), []
+        for packet in reversed(fetched):
+            if kernel := packet.kernel:
+                stamp = min(kernel.submitted_ns or stamp, stamp)
+                stamped.append((packet, kernel, stamp))
+        for packet, kernel, stamp in reversed(stamped):
             self._latest_ticket_ns = max(self._latest_ticket_ns, stamp)
-            kernel.ticket = self._dispatcher.ticket(self.process, packet, self._latest_ticket_ns)
+            packet.ticket = self._dispatcher.ticket(self.process, kernel, self._latest_ticket_ns)
 
     def _start_next(self) -> bool:
-        if not self._fetched or len(self._in_flight) == _MOST_IN_FLIGHT:
+        if len(self._in_flight) == _MOST_IN_FLIGHT:
             return False
         packet = self._fetched[0]
         if packet.header.barrier and self._in_flight:
@@ -165,25 +170,20 @@ class AqlQueue(Queue):
         return True
 
     def _start(self, packet: Fetched) -> bool:
-        if packet.header.type == PacketType.KERNEL_DISPATCH:
-            if packet.ticket and packet.ticket.number is None:
+        if packet.kernel:
+            number = packet.ticket.number if packet.ticket else None
+            if packet.ticket and number is None:
                 return False
-            if not self._dispatcher.admits(packet.ticket.number if packet.ticket else None):
+            if not self._dispatcher.admits(number):
                 self.waiting = True
                 return False
-            packet.dispatch = self._dispatch(packet)
+            slot = self._slot(packet.index)
+            origin = Origin(self.process, self.gpu, self.address, slot, packet.index)
+            packet.dispatch = self._dispatcher.start(packet.kernel, origin, number)
         elif not self._perform(packet.header, packet.content):
             self.waiting = True
             return False
         return True
-
-    def _dispatch(self, packet: Fetched) -> Dispatch:
-        origin = Origin(
-            self.process, self.gpu, self.address, self._slot(packet.index), packet.index
-        )
-        number = packet.ticket.number if packet.ticket else None
-        content = DispatchPacket.from_buffer_copy(packet.content)
-        return self._dispatcher.start(content, origin, number)
 
     def _perform(self, header: Header, content: bytes) -> bool:
         """Carry out a packet that is no dispatch, or return False if it has to wait."""
@@ -205,13 +205,15 @@ class AqlQueue(Queue):
 
     def _all_are_zero(self, packet: BarrierPacket) -> bool:
         """Each signal must have been seen at zero, though not all at the same time."""
-        pending = set(packet.dep_signal) - {0} - self._seen_at_zero
-        zero = {signal for signal in pending if signals.load(self.process, signal) == 0}
-        if zero != pending:
-            self._seen_at_zero |= zero
-            return False
-        self._seen_at_zero.clear()
-        return True
+        seen, all_seen = self._seen_at_zero, True
+        for signal in filter(None, packet.dep_signal[:]):
+            if signal in seen or signals.load(self.process, signal) == 0:
+                seen.add(signal)
+            else:
+                all_seen = False
+        if all_seen:
+            seen.clear()
+        return all_seen
 
     def _any_is_zero(self, packet: BarrierPacket) -> bool:
         return any(signals.load(self.process, each) == 0 for each in packet.dep_signal if each)
@@ -236,7 +238,8 @@ class AqlQueue(Queue):
             self._read_index += 1
             write_word(self._space, self._ring.read_pointer, self._read_index)
             packet = in_flight.popleft()
-            self._complete(packet, Packet.from_buffer_copy(packet.content).completion_signal)
+            whole = packet.kernel or Packet.from_buffer_copy(packet.content)
+            self._complete(packet, whole.completion_signal)
         return self._read_index != before
 
     def _is_over(self, packet: Fetched) -> bool:

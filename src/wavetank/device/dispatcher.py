@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.config import GpuConfig
 from wavetank.config.occupancy import occupancy
-from wavetank.device.aql_packets import DispatchPacket
+from wavetank.device.aql_packets import PACKET_SIZE, DispatchPacket
 from wavetank.device.clock import Clock
 from wavetank.device.events import EventStream, KernelEnded, KernelsRunning, KernelStarted, WavesRan
 from wavetank.device.failures import Cause, Failure
@@ -24,7 +24,7 @@ from wavetank.device.process import Process
 from wavetank.device.runner import Runner, Submission, Treatment
 from wavetank.engine.address_space import BadAddress
 from wavetank.engine.execution import Execution, Interrupt
-from wavetank.engine.launch import Launch
+from wavetank.engine.launch import Extent, Launch
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
 
 if TYPE_CHECKING:
@@ -35,8 +35,18 @@ _SECONDS_BETWEEN_REPORTS = 0.2
 _MOST_SCRATCH = 8191 * 1024 // WAVE_SIZE
 # The engine counts in 64 bits.
 _MOST_WORK_ITEMS = 1 << 63
+#: All of a packet's sizes come before its addresses.
+_SHAPE_SIZE = DispatchPacket.kernel_object.offset
 
-Extent = tuple[int, int, int]
+
+class _Shape(NamedTuple):
+    """The sizes of a launch that is possible."""
+
+    grid: Extent
+    group: Extent
+    lds: int
+    scratch: int
+    resident_groups: int
 
 
 class Status(StrEnum):
@@ -86,6 +96,7 @@ class Dispatcher:
         self, gpus: Sequence[GpuConfig], runner: Runner, clock: Clock, events: EventStream
     ) -> None:
         self._gpus = gpus
+        self._shader_engines = [gpu.shader_engines for gpu in gpus]
         self._runner = runner
         self._clock = clock
         self._events = events
@@ -100,7 +111,7 @@ class Dispatcher:
         # These ended within `start`, and the interrupts that they sent are yet to be collected.
         self._brief: dict[Execution, Dispatch] = {}
         self._next_report = 0.0
-        self._resident_groups = lru_cache(maxsize=1024)(self._count_resident_groups)
+        self._shape = lru_cache(maxsize=1024)(self._check_shape)
 
     @property
     def running(self) -> Collection[Dispatch]:
@@ -156,11 +167,9 @@ class Dispatcher:
 
     def _launch(self, kernel: Kernel, packet: DispatchPacket, origin: Origin) -> Launch:
         gpu = self._gpus[origin.gpu]
-        grid, group = _extents(kernel, packet)
-        lds, scratch = packet.group_segment_size, packet.private_segment_size
-        if scratch > _MOST_SCRATCH:
-            reason = f"it needs {scratch} bytes of scratch, and a work-item gets {_MOST_SCRATCH}"
-            raise _impossible(Cause.BAD_GROUP_MEMORY, kernel, reason)
+        grid, group, lds, scratch, resident_groups = self._shape(
+            origin.gpu, kernel, bytes(packet)[:_SHAPE_SIZE]
+        )
         return Launch(
             target=TARGETS[gpu.target],
             space=origin.process.space,
@@ -174,13 +183,23 @@ class Dispatcher:
             dispatch_id=origin.dispatch_id,
             lds_size=lds,
             scratch_size=scratch,
-            resident_groups=self._resident_groups(origin.gpu, kernel, prod(group), lds),
+            resident_groups=resident_groups,
             compute_units=gpu.cu.count,
-            shader_engines=gpu.shader_engines,
+            shader_engines=self._shader_engines[origin.gpu],
             clock_mhz=gpu.cu.clock_mhz,
             start_ns=self._clock.now,
             lists_waves=self._events.wants(WavesRan),
         )
+
+    def _check_shape(self, gpu: int, kernel: Kernel, start_of_packet: bytes) -> _Shape:
+        packet = DispatchPacket.from_buffer_copy(start_of_packet.ljust(PACKET_SIZE, b"\0"))
+        grid, group = _extents(kernel, packet)
+        lds, scratch = packet.group_segment_size, packet.private_segment_size
+        if scratch > _MOST_SCRATCH:
+            reason = f"it needs {scratch} bytes of scratch, and a work-item gets {_MOST_SCRATCH}"
+            raise _impossible(Cause.BAD_GROUP_MEMORY, kernel, reason)
+        resident_groups = self._count_resident_groups(gpu, kernel, prod(group), lds)
+        return _Shape(grid, group, lds, scratch, resident_groups)
 
     def _count_resident_groups(self, index: int, kernel: Kernel, size: int, lds: int) -> int:
         gpu = self._gpus[index]

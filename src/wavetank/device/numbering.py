@@ -36,6 +36,8 @@ class Numbering:
 
     def settle(self, horizon_ns: int) -> None:
         """Every queue has been read since `horizon_ns`, so all earlier submissions are known."""
+        if not self.pending:
+            return
         tickets, self.pending = self.pending, []
         for ticket in sorted(tickets, key=attrgetter("submitted_ns")):
             if ticket.submitted_ns > horizon_ns:

@@ -1,7 +1,8 @@
 """HSA signals, as the command processor reads and raises them."""
 
 import operator
-from ctypes import c_uint64, sizeof
+import struct
+from ctypes import sizeof
 
 from wavetank.device.aql_packets import AmdSignal
 from wavetank.device.process import Process
@@ -10,28 +11,29 @@ from wavetank.device.words import read_word, write_word
 #: hsa_signal_condition_t
 CONDITIONS = {0: operator.eq, 1: operator.ne, 2: operator.lt, 3: operator.ge}
 #: `start_ts` and `end_ts`.
-_Times = c_uint64 * 2
+_TIMES = struct.Struct("<2Q")
+_VALUE, _START = AmdSignal.value.offset, AmdSignal.start_ts.offset
 
 
 def load(process: Process, signal: int) -> int:
-    return read_word(process.space, signal + AmdSignal.value.offset, signed=True)
+    return read_word(process.space, signal + _VALUE, signed=True)
 
 
 def stamp(process: Process, signal: int, start: int, end: int) -> None:
-    times = _Times(start + process.clock_offset_ns, end + process.clock_offset_ns)
-    process.space.write(signal + AmdSignal.start_ts.offset, bytes(times))
+    offset = process.clock_offset_ns
+    process.space.write(signal + _START, _TIMES.pack(start + offset, end + offset))
 
 
 def decrement(process: Process, signal: int) -> None:
     # Once the value has changed, the host may destroy the signal.
     before = _read(process, signal)
-    process.space.atomic_add(signal + AmdSignal.value.offset, 8, -1)
+    process.space.atomic_add(signal + _VALUE, 8, -1)
     _wake(process, before)
 
 
 def store(process: Process, signal: int, value: int) -> None:
     before = _read(process, signal)
-    write_word(process.space, signal + AmdSignal.value.offset, value)
+    write_word(process.space, signal + _VALUE, value)
     _wake(process, before)
 
 

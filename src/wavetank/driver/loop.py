@@ -38,11 +38,21 @@ class Loop:
         if 0 < timeout < 0.001:  # epoll counts in milliseconds.
             select.select([self._epoll], [], [], timeout)
             timeout = 0
-        ready = self._epoll.poll(None if timeout == math.inf else timeout)
-        # A callback may close a descriptor, and a later one may get the same number.
-        for descriptor, callback in [(d, self._readers[d]) for d, _ in ready]:
-            if self._readers.get(descriptor) is callback:
-                callback()
+        return self._call_readers(self._epoll.poll(None if timeout == math.inf else timeout))
+
+    def spin(self, seconds: float) -> bool:
+        """As `turn`, but without sleeping, from which a thread takes long to wake."""
+        poll, end = self._epoll.poll, time.monotonic() + seconds
+        while not (ready := poll(0)) and time.monotonic() < end:
+            pass
+        return self._call_readers(ready)
+
+    def _call_readers(self, ready: list[tuple[int, int]]) -> bool:
+        if ready:
+            # A callback may close a descriptor, and a later one may get the same number.
+            for descriptor, callback in [(d, self._readers[d]) for d, _ in ready]:
+                if self._readers.get(descriptor) is callback:
+                    callback()
         if self._timers:
             self._call_timers()
         return bool(ready)

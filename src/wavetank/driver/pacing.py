@@ -8,12 +8,13 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from functools import partial
 
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.driver import linux
 from wavetank.driver.calls import Call, Refusal
 from wavetank.driver.loop import Loop
-from wavetank.driver.protocol import Status
+from wavetank.driver.protocol import MOST_VAIN_SPINS, SPIN_NS, Status
 from wavetank.driver.session import Session
 
 _SHORTEST_SLEEP = 0.000_05
@@ -62,22 +63,38 @@ class FunctionalPacer(Pacer):
     def __init__(self, machine: FunctionalMachine, loop: Loop) -> None:
         super().__init__(machine, loop)
         loop.watch(machine.fileno(), lambda: None)
+        self._vain_spins = self._spins_to_skip = 0
+        self.status.device_ns = machine.clock.now
+        machine.clock.on_move = partial(setattr, self.status, "device_ns")
 
     def step(self, sessions: Collection[Session]) -> None:
-        progressed = self._machine.poll()
-        if not progressed and not self._status.driver_asleep:
-            # A doorbell that rang before the flag was up has not been announced.
-            self._status.driver_asleep = 1
-            progressed = self._machine.poll()
-        if progressed:
-            self._status.driver_asleep = 0
+        # The flag goes up first, so that a doorbell that the poll misses is announced.
+        self._status.driver_asleep = 1
+        if self._machine.poll():
             self._announce_progress()
-        timeout = 0 if progressed else self._sleep() if sessions else math.inf
-        if self._loop.turn(timeout) or progressed:
-            self._last_activity = time.monotonic()
+            self._loop.turn(0)
+        elif not (self._spin() or self._loop.turn(self._sleep() if sessions else math.inf)):
+            return
+        self._last_activity = time.monotonic()
 
     def serve(self, session: Session, call: Call) -> None:
         raise Refusal(errno.EINVAL)
+
+    def _spin(self) -> bool:
+        """Stay awake for a moment after activity, unless kernels need the core.
+
+        Where that is in vain, as when the program has to share the core, it is tried ever less.
+        """
+        left = self._last_activity + SPIN_NS / 1e9 - time.monotonic()
+        if left <= 0 or self._machine.dispatcher.running:
+            return False
+        if self._spins_to_skip:
+            self._spins_to_skip -= 1
+            return False
+        heard = self._loop.spin(left)
+        self._vain_spins = 0 if heard else min(self._vain_spins + 1, MOST_VAIN_SPINS)
+        self._spins_to_skip = (1 << self._vain_spins) // 4
+        return heard
 
     def _announce_progress(self) -> None:
         status = self._status

@@ -30,6 +30,11 @@ PAYLOAD_LIMIT = 1 << 14
 #: A time-out of this many nanoseconds, or more, is none.
 NEVER = 1 << 60
 
+#: In functional mode each side spins for so long before it sleeps. After N spins in a row that were
+#: in vain it leaves out the next 2**N / 4, with N at most the second figure.
+SPIN_NS = 200_000
+MOST_VAIN_SPINS = 8
+
 #: The names of the ranges that m5ops mark.
 WORK_RANGE, SWITCH_RANGE = "m5_work", "m5_switch_cpu"
 
@@ -62,10 +67,9 @@ class Kind(IntEnum):
     #: The program is about to fork. The reply has a copy of its managed memory, in a file that
     #: begins with as many `Extent`s as the value says.
     SNAPSHOT = 5
-    #: The reply's value is the device's time, in nanoseconds.
+    #: The rest are for timing mode. The reply's value is the device's time, in nanoseconds.
     CLOCK = 6
-    #: The rest are for timing mode. The thread has rung a doorbell, and the reply comes when the
-    #: time for that has passed.
+    #: The thread has rung a doorbell, and the reply comes when the time for that has passed.
     SUBMIT = 7
     #: Payload: a `SignalWait`. The reply comes when the wait is over, with the signal's value.
     WAIT = 8
@@ -168,7 +172,7 @@ class Status(Structure):
     """The words by which the driver and the programs wake each other."""
 
     _fields_ = (
-        # The driver sleeps: whoever has work for it clears this and writes the eventfd.
+        # The driver may sleep: whoever has work for it clears this and writes the eventfd.
         ("driver_asleep", c_uint32),
         # A futex that counts the times that the GPU has done something.
         ("progress", c_uint32),

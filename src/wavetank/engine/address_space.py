@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from wavetank.engine.backing import Backing, LocalMemory, RemoteMemory
+from wavetank.engine.atomics import atomic_add
+from wavetank.engine.backing import HOST_BYTES, Backing, LocalMemory, RemoteMemory
 from wavetank.engine.pages import Pages
 from wavetank.engine.state import LOCAL, Region, SpaceState
 
@@ -17,6 +18,13 @@ _REGION_SIZE = ctypes.sizeof(Region)
 _STAGING_SIZE = 1 << 20
 _VERSIONS = itertools.count(1)
 _start, _end = attrgetter("address"), attrgetter("end")
+_PAGE_BITS = 12
+_MOST_SEEN = 4096
+
+#: A mapping of local memory: its start and end, what turns an address into a pointer, and whether
+#: it is writable.
+_Local = tuple[int, int, int, bool]
+_NOTHING: _Local = (0, -1, 0, False)
 
 
 class BadAddress(Exception):
@@ -86,6 +94,8 @@ class AddressSpace:
     def __init__(self) -> None:
         self._mappings: list[Mapping] = []
         self._regions = bytearray()
+        #: By page, the mapping that was found there last in this epoch.
+        self._seen: dict[int, _Local] = {}
         self.state = SpaceState()
         self.epoch = Epoch(b"")
         self.state.table = ctypes.cast(ctypes.c_char_p(self.epoch.table), ctypes.c_void_p)
@@ -146,18 +156,17 @@ class AddressSpace:
 
     def pointer(self, address: int, size: int, *, write: bool = False) -> int | None:
         """Where the range is in this process, if it lies within one local mapping."""
-        mapping = self.find(address)
-        if mapping is None or (write and not mapping.writable):
-            return None
-        if address + size <= mapping.end and isinstance(mapping.backing, LocalMemory):
-            return mapping.backing.pointer + address - mapping.address
-        return None
+        start, end, shift, writable = self._seen.get(address >> _PAGE_BITS, _NOTHING)
+        if not start <= address < end:
+            start, end, shift, writable = self._look_up(address)
+        is_within = start <= address <= end - size
+        return address + shift if is_within and (writable or not write) else None
 
     def read(self, address: int, size: int) -> bytes:
         if self.before_access:
             self.before_access(address, size, False)
-        if (pointer := self.pointer(address, size)) is not None:
-            return ctypes.string_at(pointer, size)
+        if pointer := self.pointer(address, size):
+            return HOST_BYTES[pointer : pointer + size].tobytes()
         buffer = bytearray(size)
         self._transfer(address, memoryview(buffer), write=False)
         return bytes(buffer)
@@ -166,7 +175,7 @@ class AddressSpace:
         if self.before_access:
             self.before_access(address, memoryview(data).nbytes, True)
         if isinstance(data, bytes) and (pointer := self.pointer(address, len(data), write=True)):
-            ctypes.memmove(pointer, data, len(data))
+            HOST_BYTES[pointer : pointer + len(data)] = data
         else:
             self._transfer(address, memoryview(data).cast("B"), write=True)
 
@@ -204,11 +213,28 @@ class AddressSpace:
 
     def atomic_add(self, address: int, size: int, value: int) -> int:
         """Atomically add to 4 or 8 aligned bytes. Return what they held, as unsigned."""
+        is_plain = not (self.before_access or address % size)
+        if is_plain and (pointer := self.pointer(address, size, write=True)):
+            return atomic_add(pointer, size, value)
         old = int.from_bytes(self.read(address, size), "little")
         limit = 1 << 8 * size
         while (seen := self.compare_and_swap(address, size, old, (old + value) % limit)) != old:
             old = seen
         return old
+
+    def _look_up(self, address: int) -> _Local:
+        # If the space changes meanwhile, this goes into a table that is no longer used.
+        seen, mapping = self._seen, self.find(address)
+        if mapping is None or not isinstance(mapping.backing, LocalMemory):
+            return _NOTHING
+        shift = mapping.backing.pointer - mapping.address
+        local = mapping.address, mapping.end, shift, mapping.writable
+        # What a subclass finds outside the table may change within an epoch.
+        if mapping is AddressSpace.find(self, address):
+            if len(seen) > _MOST_SEEN:
+                seen.clear()
+            seen[address >> _PAGE_BITS] = local
+        return local
 
     def _reach(self, address: int, *, write: bool) -> tuple[Backing, int]:
         """The backing at an address, and the bytes that it has from there on."""
@@ -243,4 +269,4 @@ class AddressSpace:
         epoch = Epoch(bytes(self._regions))
         self.epoch.removed, self.epoch.successor = removed, epoch
         self.state.table = ctypes.cast(ctypes.c_char_p(epoch.table), ctypes.c_void_p)
-        self.epoch = epoch
+        self.epoch, self._seen = epoch, {}

@@ -2,15 +2,15 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from wavetank.engine.atomics import compare_and_swap
 
-
-def _bytes_at(pointer: int, size: int) -> memoryview:
-    return memoryview((ctypes.c_char * size).from_address(pointer)).cast("B")
+#: All of this process's addresses. A slice of it costs a fifth of a call through ctypes.
+HOST_BYTES = memoryview((ctypes.c_char * sys.maxsize).from_address(0)).cast("B")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class LocalMemory:
         return LocalMemory(self.pointer + offset, self.owner)
 
     def view(self, size: int) -> memoryview:
-        return _bytes_at(self.pointer, size)
+        return HOST_BYTES[self.pointer : self.pointer + size]
 
     def read_into(self, buffer: memoryview) -> int:
         buffer[:] = self.view(len(buffer))

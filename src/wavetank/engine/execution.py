@@ -2,16 +2,16 @@
 
 import mmap
 import time
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from wavetank.engine.address_space import BadAddress
 from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.launch import Launch
-from wavetank.engine.native import sparse_memory
-from wavetank.engine.plan import fill_plan
+from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.plan import new_dispatch, set_user_sgprs
 from wavetank.engine.program import Program
-from wavetank.engine.state import Dispatch
 
 #: An arena is kept for another launch unless waves were spread over more of it than this.
 _REUSE_LIMIT = 64 << 20
@@ -19,7 +19,8 @@ _SMALLEST_ARENA = 64 << 20
 _KEPT_ARENAS = 4
 
 
-class Slice(NamedTuple):
+@dataclass(slots=True)
+class Slice:
     """What one thread did in one visit to a launch."""
 
     out_of_budget: bool
@@ -29,6 +30,11 @@ class Slice(NamedTuple):
     longest_wave: int
     #: The last work-group that it ran was waiting for something outside itself.
     waiting: bool
+
+
+class Arena(NamedTuple):
+    memory: mmap.mmap
+    address: int
 
 
 class Execution:
@@ -45,8 +51,8 @@ class Execution:
         #: The longest time that a wave took, in instructions.
         self.longest_wave = 0
         self.program = program
-        self.dispatch = Dispatch(next_group=self.groups_finished)
-        self.arena: mmap.mmap | None = None
+        self.dispatch = new_dispatch(launch)
+        self.arena: Arena | None = None
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
         self.most_workers = 1
@@ -55,15 +61,12 @@ class Execution:
         self._began = self._ended = time.perf_counter()
         plan = self.dispatch.plan
         plan.program = program.id
+        self.group_count: int = plan.group_count
         try:
-            fill_plan(plan, launch)
+            set_user_sgprs(plan, launch)
         except BadAddress as error:
             self.fault = Fault(FaultKind.MEMORY, (0, 0, 0), 0, None, plan.entry, "", error.address)
             self.dispatch.stopped = 1
-
-    @property
-    def group_count(self) -> int:
-        return int(self.dispatch.plan.group_count)
 
     @property
     def host_seconds(self) -> float:
@@ -73,7 +76,7 @@ class Execution:
     def is_over(self) -> bool:
         """Whether no wave runs, and none will again."""
         return not self.workers and (
-            bool(self.dispatch.stopped) or self.groups_finished == self.group_count
+            self.groups_finished == self.group_count or bool(self.dispatch.stopped)
         )
 
     def add(self, slice: Slice) -> None:
@@ -108,15 +111,16 @@ class Arenas:
     """Sparse memory for work-groups. Fresh pages would cost more than a small kernel does."""
 
     def __init__(self) -> None:
-        self._free: list[mmap.mmap] = []
+        self._free: deque[Arena] = deque(maxlen=_KEPT_ARENAS)
 
-    def take(self, size: int) -> mmap.mmap:
-        for arena in reversed(self._free):
-            if len(arena) >= size:
+    def take(self, size: int) -> Arena:
+        for arena in self._free:
+            if len(arena.memory) >= size:
                 self._free.remove(arena)
                 return arena
-        return sparse_memory(max(size, _SMALLEST_ARENA))
+        memory = sparse_memory(max(size, _SMALLEST_ARENA))
+        return Arena(memory, address_of(memory))
 
-    def give_back(self, arena: mmap.mmap, used: int) -> None:
+    def give_back(self, arena: Arena, used: int) -> None:
         if used <= _REUSE_LIMIT:
-            self._free = [*self._free[1 - _KEPT_ARENAS :], arena]
+            self._free.appendleft(arena)

@@ -1,6 +1,5 @@
 """Runs launches on a pool of threads, several at a time."""
 
-import contextlib
 import os
 import threading
 from collections import deque
@@ -8,7 +7,6 @@ from collections import deque
 from wavetank.engine.execution import Arenas, Execution, Finished, Interrupt, Notice
 from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
-from wavetank.engine.native import address_of
 from wavetank.engine.program import Programs
 from wavetank.engine.routines.scheduler import MAX_BATCH, work_routine
 from wavetank.engine.worker import Worker
@@ -30,10 +28,11 @@ class Executor:
         self._threads: list[threading.Thread] = []
         self._inline: Worker | None = None
         self._programs = Programs(instrument=instrument)
-        self._notices: deque[Notice] = deque()
         self._event = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         # Guards what follows, and the counts of each execution.
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._notices: list[Notice] = []
         self._running: deque[Execution] = deque()
         self._arenas = Arenas()
         self._closed = False
@@ -43,9 +42,12 @@ class Executor:
         return self._event
 
     def notices(self) -> list[Notice]:
-        with contextlib.suppress(BlockingIOError):
+        if not self._notices:
+            return []
+        with self._lock:
             os.eventfd_read(self._event)
-        return [self._notices.popleft() for _ in range(len(self._notices))]
+            notices, self._notices = self._notices, []
+        return notices
 
     def submit(self, launch: Launch, *, one_thread: bool = False) -> Execution:
         """Begin a launch. A `Finished` notice follows, unless it is `done` on return."""
@@ -56,7 +58,7 @@ class Executor:
         small = execution.group_count * launch.waves_per_group <= _INLINE_WAVES
         if small and not execution.is_over:
             execution.add(inline.run(execution, _INLINE_BUDGET))
-        with self._changed:
+        with self._lock:
             if execution.is_over:
                 self._retire(execution)
             else:
@@ -67,23 +69,23 @@ class Executor:
 
     def cancel(self, execution: Execution) -> None:
         """Stop a launch soon. A `Finished` notice follows, unless it was `done` before."""
-        with self._changed:
+        with self._lock:
             execution.dispatch.stopped = 1
             self._finish_if_over(execution)
 
     def pause(self, execution: Execution, paused: bool) -> None:
         """Hold a launch, or let it go on. While it is held, no wave of it runs."""
-        with self._changed:
+        with self._lock:
             execution.paused = paused
             self._changed.notify_all()
             self._changed.wait_for(lambda: not (paused and execution.workers))
 
     def wait(self, execution: Execution, seconds: float | None = None) -> None:
-        with self._changed:
+        with self._lock:
             self._changed.wait_for(lambda: execution.done, seconds)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             if self._closed:
                 return
             self._closed = True
@@ -100,9 +102,9 @@ class Executor:
         execution.most_workers = plan.workers = self._thread_count
         # Each thread may start a whole batch just before the GPU would be full.
         groups = plan.resident_groups + (self._thread_count + 1) * (MAX_BATCH + 2)
-        with self._changed:
+        with self._lock:
             execution.arena = self._arenas.take(min(groups, plan.group_count) * plan.group_stride)
-        plan.arena = address_of(execution.arena)
+        plan.arena = execution.arena.address
         return execution
 
     def _start_threads(self) -> None:
@@ -117,14 +119,14 @@ class Executor:
             pass
 
     def _serve_slice(self, worker: Worker) -> bool:
-        with self._changed:
+        with self._lock:
             while (execution := self._next_with_work()) is None:
                 if self._closed:
                     return False
                 self._changed.wait()
             execution.workers += 1
         result = worker.run(execution, _SLICE)
-        with self._changed:
+        with self._lock:
             execution.workers -= 1
             execution.add(result)
             execution.has_work = result.out_of_budget or not execution.workers
@@ -156,5 +158,6 @@ class Executor:
         execution.conclude()
 
     def _notify(self, notice: Notice) -> None:
-        self._notices.append(notice)
-        os.eventfd_write(self._event, 1)
+        with self._lock:
+            self._notices.append(notice)
+            os.eventfd_write(self._event, 1)

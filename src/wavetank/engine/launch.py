@@ -8,10 +8,12 @@ from wavetank.engine.watch import Watch
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.isa.targets import WAVE_SIZE, Target
 
-__all__ = ["LDS_APERTURE", "SCRATCH_APERTURE", "Launch"]
+__all__ = ["LDS_APERTURE", "SCRATCH_APERTURE", "Extent", "Launch", "count_groups", "count_waves"]
+
+Extent = tuple[int, int, int]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Launch:
     """The caller has checked that the sizes are possible on its GPU."""
 
@@ -21,8 +23,8 @@ class Launch:
     #: The descriptor's address.
     kernel_object: int
     #: In work-items. It need not be a multiple of the group.
-    grid: tuple[int, int, int]
-    group: tuple[int, int, int]
+    grid: Extent
+    group: Extent
     kernarg_address: int
     packet_address: int
     queue_address: int
@@ -44,12 +46,19 @@ class Launch:
     lists_waves: bool = False
 
     @property
-    def groups(self) -> tuple[int, int, int]:
+    def groups(self) -> Extent:
         """The number of work-groups in each dimension."""
-        x, y, z = (-(-items // size) for items, size in zip(self.grid, self.group, strict=True))
-        return x, y, z
+        return count_groups(self.grid, self.group)
 
     @property
     def waves_per_group(self) -> int:
-        x, y, z = self.group
-        return -(-x * y * z // WAVE_SIZE)
+        return count_waves(self.group)
+
+
+def count_groups(grid: Extent, group: Extent) -> Extent:
+    return -(-grid[0] // group[0]), -(-grid[1] // group[1]), -(-grid[2] // group[2])
+
+
+def count_waves(group: Extent) -> int:
+    x, y, z = group
+    return -(-x * y * z // WAVE_SIZE)

@@ -1,18 +1,20 @@
 """Works out from a launch what every one of its waves starts with."""
 
 import ctypes
+import functools
 import itertools
 import math
+import struct
 
 from wavetank.binary.descriptor import KernelDescriptor
 from wavetank.engine.geometry import SCRATCH_OFFSET, WAVES_OFFSET, round_up
-from wavetank.engine.launch import Launch
-from wavetank.engine.state import LDS_CAPACITY, UNUSED_REGISTER, Plan
+from wavetank.engine.launch import Extent, Launch, count_groups, count_waves
+from wavetank.engine.state import LDS_CAPACITY, PRESET_SGPRS, UNUSED_REGISTER, Dispatch, Plan
 from wavetank.isa.apertures import SCRATCH_BASE
 from wavetank.isa.buffers import scratch_descriptor
 from wavetank.isa.mode import initial_mode
 from wavetank.isa.operands import VECTOR_REGISTERS
-from wavetank.isa.targets import WAVE_SIZE
+from wavetank.isa.targets import TARGETS, WAVE_SIZE
 
 _LDS_GRANULE = 512
 _SCRATCH_GRANULE = 1024
@@ -22,6 +24,9 @@ _MAX_USER_SGPRS = 16
 _PAGE = 4096
 #: Puts the same register of different waves in different sets of the host's cache.
 _WAVE_SKEW = 7 * 64
+_SCRATCH_DESCRIPTOR = scratch_descriptor(SCRATCH_BASE).to_bytes(16, "little")
+_Sgprs = ctypes.c_uint32 * PRESET_SGPRS
+_pair = struct.Struct("<Q").pack
 
 
 def first_accumulator(launch: Launch) -> int:
@@ -31,47 +36,85 @@ def first_accumulator(launch: Launch) -> int:
     return VECTOR_REGISTERS
 
 
-def fill_plan(plan: Plan, launch: Launch) -> None:
-    """Set all but the program and the arena. Raises BadAddress if arguments cannot be preloaded."""
-    descriptor, groups = launch.descriptor, launch.groups
+def new_dispatch(launch: Launch) -> Dispatch:
+    """Its plan lacks the user SGPRs, the program and the arena."""
+    dispatch = Dispatch.from_buffer_copy(
+        _shaped_dispatch(
+            launch.target.name,
+            bytes(launch.descriptor),
+            launch.grid,
+            launch.group,
+            launch.part,
+            launch.lds_size,
+            launch.scratch_size,
+            launch.resident_groups,
+        )
+    )
+    plan = dispatch.plan
     plan.space = ctypes.addressof(launch.space.state)
-    plan.watch = ctypes.addressof(launch.watch.state) if launch.watch else None
-    plan.entry = launch.kernel_object + descriptor.kernel_code_entry_byte_offset
-    plan.mode = initial_mode(descriptor)
-    plan.grid, plan.group, plan.groups = launch.grid, launch.group, groups
-    plan.group_count = launch.part.stop if launch.part else math.prod(groups)
-    plan.packed_ids = launch.target.packed_workitem_ids
-    plan.id_dimensions = descriptor.enable_vgpr_workitem_id + 1
-    plan.flat_scratch = SCRATCH_BASE if launch.target.architected_scratch else 0
-    plan.lds_size = min(round_up(launch.lds_size, _LDS_GRANULE), LDS_CAPACITY)
-    plan.scratch_size = round_up(launch.scratch_size * WAVE_SIZE, _SCRATCH_GRANULE)
-    plan.wave_stride = round_up(SCRATCH_OFFSET + plan.scratch_size, _PAGE) + _WAVE_SKEW
-    plan.group_stride = WAVES_OFFSET + launch.waves_per_group * plan.wave_stride
-    plan.resident_groups = max(launch.resident_groups, 1)
-    plan.resident_waves = min(plan.resident_groups, plan.group_count) * launch.waves_per_group
+    if launch.watch:
+        plan.watch = ctypes.addressof(launch.watch.state)
+    plan.entry = launch.kernel_object + launch.descriptor.kernel_code_entry_byte_offset
     plan.compute_units, plan.shader_engines = launch.compute_units, launch.shader_engines
     plan.clock_mhz, plan.start_ns = launch.clock_mhz, launch.start_ns
-    _place_system_sgprs(plan, descriptor)
-    user = _user_sgprs(launch)
+    return dispatch
+
+
+def set_user_sgprs(plan: Plan, launch: Launch) -> None:
+    """Raises BadAddress if arguments cannot be preloaded."""
+    descriptor, user = launch.descriptor, b""
+    if descriptor.enable_sgpr_private_segment_buffer:
+        user += _SCRATCH_DESCRIPTOR
+    if descriptor.enable_sgpr_dispatch_ptr:
+        user += _pair(launch.packet_address)
+    if descriptor.enable_sgpr_queue_ptr:
+        user += _pair(launch.queue_address)
+    if descriptor.enable_sgpr_kernarg_segment_ptr:
+        user += _pair(launch.kernarg_address)
+    if descriptor.enable_sgpr_dispatch_id:
+        user += _pair(launch.dispatch_id)
+    if descriptor.enable_sgpr_flat_scratch_init:
+        user += _pair(SCRATCH_BASE)
+    if descriptor.enable_sgpr_private_segment_size:
+        user += round_up(launch.scratch_size, 4).to_bytes(4, "little")
     if launch.target.argument_preload and (dwords := descriptor.kernarg_preload_spec_length):
         address = launch.kernarg_address + 4 * descriptor.kernarg_preload_spec_offset
         user += launch.space.read(address, 4 * min(dwords, _MAX_USER_SGPRS))
         plan.entry += _PRELOAD_ENTRY
-    ctypes.memmove(plan.sgprs, user, min(len(user), 4 * descriptor.user_sgpr_count))
+    user = user[: 4 * descriptor.user_sgpr_count].ljust(Plan.sgprs.size, b"\0")
+    plan.sgprs = _Sgprs.from_buffer_copy(user)
 
 
-def _user_sgprs(launch: Launch) -> bytes:
-    descriptor = launch.descriptor
-    offered = (
-        (descriptor.enable_sgpr_private_segment_buffer, scratch_descriptor(SCRATCH_BASE), 16),
-        (descriptor.enable_sgpr_dispatch_ptr, launch.packet_address, 8),
-        (descriptor.enable_sgpr_queue_ptr, launch.queue_address, 8),
-        (descriptor.enable_sgpr_kernarg_segment_ptr, launch.kernarg_address, 8),
-        (descriptor.enable_sgpr_dispatch_id, launch.dispatch_id, 8),
-        (descriptor.enable_sgpr_flat_scratch_init, SCRATCH_BASE, 8),
-        (descriptor.enable_sgpr_private_segment_size, round_up(launch.scratch_size, 4), 4),
-    )
-    return b"".join(value.to_bytes(size, "little") for wanted, value, size in offered if wanted)
+@functools.lru_cache(maxsize=1024)
+def _shaped_dispatch(
+    target_name: str,
+    descriptor_bytes: bytes,
+    grid: Extent,
+    group: Extent,
+    part: range | None,
+    lds_size: int,
+    scratch_size: int,
+    resident_groups: int,
+) -> bytes:
+    """What is the same each time that a kernel is launched with one shape."""
+    target, descriptor = TARGETS[target_name], KernelDescriptor.from_buffer_copy(descriptor_bytes)
+    groups, waves_per_group = count_groups(grid, group), count_waves(group)
+    dispatch = Dispatch(next_group=part.start if part else 0)
+    plan = dispatch.plan
+    plan.mode = initial_mode(descriptor)
+    plan.grid, plan.group, plan.groups = grid, group, groups
+    plan.group_count = part.stop if part else math.prod(groups)
+    plan.packed_ids = target.packed_workitem_ids
+    plan.id_dimensions = descriptor.enable_vgpr_workitem_id + 1
+    plan.flat_scratch = SCRATCH_BASE if target.architected_scratch else 0
+    plan.lds_size = min(round_up(lds_size, _LDS_GRANULE), LDS_CAPACITY)
+    plan.scratch_size = round_up(scratch_size * WAVE_SIZE, _SCRATCH_GRANULE)
+    plan.wave_stride = round_up(SCRATCH_OFFSET + plan.scratch_size, _PAGE) + _WAVE_SKEW
+    plan.group_stride = WAVES_OFFSET + waves_per_group * plan.wave_stride
+    plan.resident_groups = max(resident_groups, 1)
+    plan.resident_waves = min(plan.resident_groups, plan.group_count) * waves_per_group
+    _place_system_sgprs(plan, descriptor)
+    return bytes(dispatch)
 
 
 def _place_system_sgprs(plan: Plan, descriptor: KernelDescriptor) -> None:

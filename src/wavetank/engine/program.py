@@ -159,7 +159,8 @@ class Programs:
 
     def of(self, launch: Launch) -> Program:
         """The program that a launch runs, up to date with the code in memory."""
-        programs = self._by_space.setdefault(launch.space, {})
+        if (programs := self._by_space.get(launch.space)) is None:
+            programs = self._by_space[launch.space] = {}
         key = launch.target.name, first_accumulator(launch)
         if key not in programs:
             programs[key] = Program(launch.target, key[1], self._annotate, self._instrument)

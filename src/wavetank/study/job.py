@@ -46,6 +46,7 @@ class Job(Execution):
         self.submission = submission
         #: With the watch, once it has one.
         self.launch = submission.launch
+        self.group_count = prod(self.launch.groups)
         self.done = self.waiting = False
         self.fault = None
         self.wave_instructions = self.groups_finished = self.longest_wave = 0
@@ -53,10 +54,6 @@ class Job(Execution):
         #: It has interrupted the host; it has waited for something outside itself.
         self.has_called = self.has_stalled = False
         self._began = self._ended = time.perf_counter()
-
-    @property
-    def group_count(self) -> int:
-        return prod(self.launch.groups)
 
     @property
     def has_finished(self) -> bool:

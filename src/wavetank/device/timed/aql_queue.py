@@ -11,7 +11,6 @@ from itertools import chain
 
 from wavetank.config.compute import CommandProcessor
 from wavetank.device import signals
-from wavetank.device.aql_packets import DispatchPacket, PacketType
 from wavetank.device.aql_queue import AqlQueue, Fetched
 from wavetank.device.dispatcher import Dispatcher
 from wavetank.device.process import Process
@@ -41,16 +40,15 @@ class TimedAqlQueue(AqlQueue):
     @property
     def has_kernels(self) -> bool:
         packets = chain(self._in_flight, self._fetched)
-        return any(packet.header.type == PacketType.KERNEL_DISPATCH for packet in packets)
+        return any(packet.kernel for packet in packets)
 
     @property
     def serves_runtime(self) -> bool:
         """Whether one of ROCr's own copy or fill kernels is pending, fetched or not."""
         with contextlib.suppress(BadAddress):  # The next turn reports it.
             head = self._published(self._read_index)
-            if head and head.header.type == PacketType.KERNEL_DISPATCH:
-                address = DispatchPacket.from_buffer_copy(head.content).kernel_object
-                return self.process.kernels.at(address).belongs_to_rocr
+            if head and head.kernel:
+                return self.process.kernels.at(head.kernel.kernel_object).belongs_to_rocr
         return bool(self._signals) and self._last_was_rocr
 
     def advance(self, deadline: float) -> bool:
