@@ -11,7 +11,7 @@ from tests.support.assembly import Kernel, Module
 from tests.support.probe import Batch, Probe, assert_same
 from tests.support.wave import LANES
 from wavetank.engine import heat
-from wavetank.engine.translator import jobs
+from wavetank.engine.translator import background
 from wavetank.errors import UsageError
 
 SIZE = 4096
@@ -133,7 +133,7 @@ def installed(monkeypatch, tmp_path):
     monkeypatch.setenv("WAVETANK_TRANSLATE", "hot")
     monkeypatch.setenv("WAVETANK_CACHE_DIR", str(tmp_path))
     codes, load = [], heat.load_code
-    monkeypatch.setattr(heat, "load_code", lambda code: codes.append(code) or load(code))
+    monkeypatch.setattr(heat, "load_code", lambda *it: codes.append(it[0]) or load(*it))
     return codes
 
 
@@ -152,7 +152,7 @@ def test_a_hot_loop_is_translated_in_the_background_and_then_cached(installed, m
         while not installed:
             time.sleep(0.05)
         assert run_loop(module, 20_000).wave_instructions == before
-    monkeypatch.delattr(jobs.Job, "translate")
+    monkeypatch.delattr(background.Background, "submit")
     with Module("gfx90a", LOOP) as module:
         run_loop(module, 1000)
     assert len(installed) == 2 and installed[0] == installed[1]

@@ -171,6 +171,12 @@ class AddressSpace:
         self._transfer(address, memoryview(buffer), write=False)
         return bytes(buffer)
 
+    def peek(self, address: int, size: int) -> bytes:
+        """The bytes of a range within one local mapping, or else none. Nobody hears of it."""
+        epoch = self.epoch  # It keeps the memory alive.
+        pointer = self.pointer(address, size)
+        return ctypes.string_at(pointer, size) if epoch and pointer is not None else b""
+
     def write(self, address: int, data: bytes | bytearray | memoryview) -> None:
         if self.before_access:
             self.before_access(address, memoryview(data).nbytes, True)

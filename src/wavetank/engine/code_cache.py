@@ -11,10 +11,10 @@ from pathlib import Path
 
 import llvmlite
 
-from wavetank.engine.host import host
+from wavetank.ir.host import host
 
 #: Raise it when the compiler module would make other code from the same IR.
-_COMPILER_VERSION = 1
+_COMPILER_VERSION = 2
 _DIGEST_SIZE = 16
 
 

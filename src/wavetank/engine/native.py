@@ -5,8 +5,10 @@ import ctypes
 import functools
 import mmap
 import threading
+from collections.abc import Mapping
 
 from wavetank.engine.code_cache import machine_code
+from wavetank.engine.linker import Image, library_function
 
 #: All code is in one stretch, so that 32 bits give the distance between any two functions.
 _CODE_SIZE = 1 << 30
@@ -44,10 +46,16 @@ def load_function(text: str, kind: str = "routines") -> int:
         return load_code(machine_code(text, kind))
 
 
-def load_code(code: bytes) -> int:
+def load_code(code: bytes, imports: Mapping[str, bytes] | None = None) -> int:
+    """The address of a packed image. It may call `imports`, and the host's libraries."""
     with _lock:
         if code not in _loaded:
-            _loaded[code] = _place(code)
+            image, given = Image.unpacked(code), imports or {}
+            callees = {
+                name: load_code(given[name] if name in given else library_function(name).packed())
+                for _, name in image.calls
+            }
+            _loaded[code] = _place(image, callees)
         return _loaded[code]
 
 
@@ -57,8 +65,9 @@ def _code_memory() -> mmap.mmap:
     return mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | _MAP_NORESERVE, protection)
 
 
-def _place(code: bytes) -> int:
+def _place(image: Image, callees: Mapping[str, int]) -> int:
     memory = _code_memory()
     address = address_of(memory) + memory.tell()
+    code = image.at(address, callees)
     memory.write(code + bytes(-len(code) % _ALIGNMENT))
     return address

@@ -3,13 +3,11 @@
 import ctypes
 import itertools
 import threading
-from bisect import bisect_right, insort
 from collections.abc import Callable
-from operator import attrgetter
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.engine.address_space import AddressSpace, BadAddress
+from wavetank.engine.blocks import Block
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
 from wavetank.engine.handlers.records import Annotate, Prepared, prepare, prepare_detour
 from wavetank.engine.heat import Heat, Translation
@@ -17,7 +15,7 @@ from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.plan import first_accumulator
-from wavetank.engine.state import Record
+from wavetank.engine.state import LONGEST_BLOCK, Record
 from wavetank.isa.decoder import IllegalInstruction, decode
 from wavetank.isa.operands import Context
 from wavetank.isa.stops import UnsupportedInstruction
@@ -26,25 +24,7 @@ from wavetank.isa.targets import Target
 _WINDOW_SIZE = 1 << WINDOW_BITS
 #: As far as a branch reaches. Records there lead on to the neighbouring window.
 _MARGIN = (128 << 10) + 64
-_FETCH_SIZE = 1024
 _IDS = itertools.count(1)
-
-
-class _Block(NamedTuple):
-    """Code that has records, as it was when they were made."""
-
-    pc: int
-    code: bytes
-    first_record: int
-    mode: int
-
-    @property
-    def records(self) -> range:
-        end = self.first_record + len(self.code) * RECORD_BYTES_PER_CODE_BYTE
-        return range(self.first_record, end, ctypes.sizeof(Record))
-
-
-_first_record = attrgetter("first_record")
 
 
 class Program:
@@ -62,16 +42,13 @@ class Program:
         self._annotate, self._instrument = annotate, instrument
         self._windows: dict[tuple[int, int], int] = {}
         self._memory: list[object] = []
-        self._blocks: list[_Block] = []
+        self._blocks: list[Block] = []
         self._code_version = 0
         self._lock = threading.RLock()
         when = Translation.NEVER if annotate or instrument else Translation.chosen()
         self._heat = None
         if when is not Translation.NEVER:
-            self._heat = Heat(when, target.name, first_accumulator, self._lock, self._memory)
-        #: The blocks again, by their records; and the records that branches lead to.
-        self._ordered: list[_Block] = []
-        self._branched_to: set[int] = set()
+            self._heat = Heat(when, target, first_accumulator, self._lock, self._memory)
 
     def record_origin(self, pc: int, mode: int) -> int:
         """Where the record for address 0 would be, in the window for this address and mode."""
@@ -92,7 +69,7 @@ class Program:
             if record != self.record_origin(pc, mode) + pc * RECORD_BYTES_PER_CODE_BYTE:
                 _install(record, prepare_detour())
                 return
-            code = fetch(space, pc, _FETCH_SIZE)
+            code = fetch(space, pc, LONGEST_BLOCK)
             context = Context(self._target, mode, self._first_accumulator)
             room = _WINDOW_SIZE - pc % _WINDOW_SIZE
 
@@ -102,9 +79,9 @@ class Program:
                 return prepare(instruction, context, self._annotate)
 
             size, target = _decode_run(code, context, prepare_at, record, room)
-            self._blocks.append(block := _Block(pc, code[:size], record, mode))
+            self._blocks.append(block := Block(pc, code[:size], record, mode))
             if self._heat:
-                self._watch(self._heat, block, target)
+                self._heat.add(space, block, target)
 
     def take_note(self, record: int) -> None:
         """A record has counted down."""
@@ -129,22 +106,10 @@ class Program:
                     continue
                 for address in block.records:
                     Record.from_address(address).handler = 0
-                    if self._heat:
-                        self._heat.forget(address)
-            self._ordered = sorted(self._blocks, key=_first_record)
-
-    def _watch(self, heat: Heat, block: _Block, target: int | None) -> None:
-        """Waves come to a block at its start, and wherever a branch leads."""
-        insort(self._ordered, block, key=_first_record)
-        heads = [block.first_record, *self._branched_to.intersection(block.records)]
-        if target is not None:
-            self._branched_to.add(target)
-            heads.append(target)
-        for head in heads:
-            holder = self._ordered[bisect_right(self._ordered, head, key=_first_record) - 1]
-            if head in holder.records and _is_decoded(head):
-                offset = (head - holder.first_record) // RECORD_BYTES_PER_CODE_BYTE
-                heat.watch(head, holder.code[offset:], holder.mode)
+                if self._heat:
+                    self._heat.forget(block)
+            if self._heat:
+                self._heat.refresh()
 
 
 class Programs:
@@ -221,7 +186,7 @@ def _install(address: int, prepared: Prepared) -> None:
     Record.from_address(address).handler = Record.from_buffer_copy(prepared.record).handler
 
 
-def _is_unchanged(space: AddressSpace, block: _Block) -> bool:
+def _is_unchanged(space: AddressSpace, block: Block) -> bool:
     try:
         return space.read(block.pc, len(block.code)) == block.code
     except BadAddress:

@@ -1,8 +1,19 @@
 """Every structure that Python and compiled code share, declared once for both."""
 
-from ctypes import Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    Structure,
+    c_int16,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from enum import IntEnum
 
+from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.isa.targets import WAVE_SIZE
 
 #: The descriptor of a region that is mapped in this process.
@@ -22,6 +33,11 @@ RECORD_SLOTS = 5
 NOTE_SIZE = 6
 TRACED_ACCESSES = 4
 CACHED_REGIONS = 1024
+#: In bytes of code.
+LONGEST_BLOCK = 1024
+STRIDE_SAMPLES = 256
+#: The sample of an access whose lanes are not evenly spaced.
+IRREGULAR = -1
 CACHED_WINDOWS = 64
 STAGED_BYTES = 4096
 REMEMBERED_POLLS = 8
@@ -80,10 +96,27 @@ class Record(Structure):
         ("step", c_int32),
         # In dwords from the start of the wave.
         ("registers", c_uint16 * RECORD_SLOTS),
-        # What a stepped program's observer has noted about the instruction, or else a countdown.
+        # What a stepped program's observer has noted about the instruction, or else its `Gauge`.
         ("note", c_uint8 * NOTE_SIZE),
         ("constants", c_uint64 * RECORD_SLOTS),
     )
+
+
+class Gauge(Structure):
+    """How a record is being measured for the translator."""
+
+    _pack_ = 2
+    _fields_ = (
+        ("countdown", c_int32),
+        # If it is not 0, the number of the `Strides` that the instruction's accesses go into.
+        ("strides", c_uint16),
+    )
+
+
+class Strides(Structure):
+    """The latest distances in bytes between neighbouring lanes of one instruction's accesses."""
+
+    _fields_ = (("count", c_uint32), ("samples", c_int16 * STRIDE_SAMPLES))
 
 
 class WaveState(Structure):
@@ -235,6 +268,18 @@ class Transfer(Structure):
     )
 
 
+class Scatter(Structure):
+    """What a trace tells a routine of 16 lanes' addresses, beside its arguments."""
+
+    _fields_ = (
+        ("lows", c_uint32 * 16),
+        ("highs", c_uint32 * 16),
+        ("lengths", c_uint32 * 16),
+        ("pitch", c_uint64),
+        ("padding", c_uint8 * 56),
+    )
+
+
 class TracedAccess(Structure):
     """An access by the last instruction of a stepped program. The observer clears `lanes`."""
 
@@ -248,6 +293,19 @@ class TracedAccess(Structure):
     )
 
 
+class ItemIds(Structure):
+    """What the work-items of a group start with, in their order."""
+
+    _fields_ = (
+        ("v0", c_uint32 * LARGEST_GROUP),
+        ("v1", c_uint32 * LARGEST_GROUP),
+        ("v2", c_uint32 * LARGEST_GROUP),
+        # All that those depend on.
+        ("shape", c_uint64),
+        ("padding", c_uint8 * 56),
+    )
+
+
 class CachedWindow(Structure):
     _fields_ = (("program", c_uint64), ("key", c_uint64), ("record_origin", c_uint64))
 
@@ -257,12 +315,16 @@ class WorkerState(Structure):
 
     _fields_ = (
         ("trace", TracedAccess * TRACED_ACCESSES),
+        ("scatter", Scatter),
+        ("item_ids", ItemIds),
         ("transfer", Transfer),
-        # The region that each instruction used last, if it is local and allows the access.
-        ("read_regions", Region * CACHED_REGIONS),
-        ("written_regions", Region * CACHED_REGIONS),
+        # The region that each instruction used last, if it is local and allows the access. A trace
+        # counts on from its first instruction's place.
+        ("read_regions", Region * (CACHED_REGIONS + LONGEST_BLOCK // 4)),
+        ("written_regions", Region * (CACHED_REGIONS + LONGEST_BLOCK // 4)),
         ("windows", CachedWindow * CACHED_WINDOWS),
         ("routines", Routines),
+        ("strides", c_void_p),
         ("dispatch", c_void_p),
         ("wave", c_void_p),
         ("instrument", c_void_p),

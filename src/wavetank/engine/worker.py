@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_uint32, c_uint64, c_void_p
 from typing import Any
 
+from wavetank.engine import strides
 from wavetank.engine.address_space import BadAddress, Epoch
 from wavetank.engine.execution import Execution, Interrupt, Slice
 from wavetank.engine.faults import Fault, FaultKind
@@ -62,6 +63,7 @@ class Worker:
             self._callbacks | {"pread": libc.pread, "pwrite": libc.pwrite}
         ).items():
             setattr(routines, name, ctypes.cast(function, c_void_p))
+        self.state.strides = strides.table_address()
         routines.undecoded, routines.locate = undecoded_routine(), locate_routine()
         routines.transfer, routines.resolve = transfer_routine(), resolve_routine()
 

@@ -11,8 +11,9 @@ from wavetank.ir.values import Value, constant, emit, value_of
 
 _MXCSR_DEFAULT, _MXCSR_ROUNDING_SHIFT = 0x1F80, 13
 
-#: Calling conventions: C's, and one for functions that jump to each other and save no registers.
-C, THREADED = "ccc", "preserve_nonecc"
+#: Calling conventions: C's; one for functions that jump to each other and save no registers; and
+#: one in which the callee saves all that it uses, so that a rare call costs its caller nothing.
+C, THREADED, CAREFUL = "ccc", "preserve_nonecc", "preserve_allcc"
 
 
 def build(
@@ -27,17 +28,21 @@ def build(
 def call_subroutine(
     key: Hashable, body: Callable[..., None], result: Type, *arguments: Value
 ) -> Value:
-    """Call a function that the module has once for each `key`.
-
-    LLVM's convention that saves all registers would be quicker, but loses their upper halves.
-    """
+    """Call a function that the module has once for each `key`."""
     caller, types = current(), [argument.type for argument in arguments]
     if key not in caller.subroutines:
         parameters = [type.llvm() for type in types]
-        caller.subroutines[key] = Function(result.llvm(), parameters, C, caller)
+        caller.subroutines[key] = Function(result.llvm(), parameters, CAREFUL, caller)
         _fill(caller.subroutines[key], body, types)
     function = Value(pointer, 0, caller.subroutines[key].name)
-    return call(function, result, *arguments)
+    return call(function, result, *arguments, convention=CAREFUL)
+
+
+def call_imported(name: str, result: Type, *arguments: Value) -> Value:
+    """Call a careful function of another module, which the loader is to be given."""
+    types = ", ".join(argument.llvm for argument in arguments)
+    current().declare(f'{CAREFUL} {result.llvm()} @"{name}"({types})')
+    return call(Value(pointer, 0, f'@"{name}"'), result, *arguments, convention=CAREFUL)
 
 
 def _fill(function: Function, body: Callable[..., None], parameters: Sequence[Type]) -> None:
@@ -123,8 +128,8 @@ def counting(stop: int | Value, step: int = 1, start: int | Value = 0) -> Iterat
     with loop() as body:
         index = counter.get()
         yield index
-        counter.set(index + step)
-        body.leave_if(index + step >= limit)
+        counter.set(following := index + step)
+        body.leave_if(following >= limit)
 
 
 @contextmanager

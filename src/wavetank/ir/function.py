@@ -67,7 +67,12 @@ class Function:
         yield
         self.nesting -= 1
 
-    def emit(self, line: str) -> None:
+    @property
+    def names(self) -> int:
+        """How many names have been given out. A value's has the count after it was made."""
+        return self._names
+
+    def emit(self, line: "str | Section") -> None:
         self._lines.append(line)
 
     def assign(self, expression: str) -> str:

@@ -1,11 +1,12 @@
 """Loads, stores and atomics of the host, and views of ctypes structures."""
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 from wavetank.ir.function import current
 from wavetank.ir.operations import effect, intrinsic
-from wavetank.ir.types import Kind, Type, boolean, pointer, u32
+from wavetank.ir.types import Kind, Type, boolean, pointer, u32, u64
 from wavetank.ir.values import Operand, Value, constant, emit, value_of
 
 
@@ -65,6 +66,15 @@ def stack(size: int) -> Value:
     """Bytes in the function's own frame."""
     with current().prologue():
         return emit(pointer, 0, f"alloca [{size} x i8], align {min(size & -size, 64)}")
+
+
+def spilled(vector: Value) -> Callable[[int | Value], Value]:
+    """A way to single lanes, through memory. That is quickest where most of them are wanted."""
+    memory, type = stack(vector.lanes * vector.type.size), vector.type
+    store(memory, vector)
+    # The optimiser would otherwise take the lanes out of the vector after all.
+    current().emit(f'call void asm sideeffect "", "r,~{{memory}}"({memory})')
+    return lambda lane: load(memory + value_of(lane, u64).to(u64) * type.size, type)
 
 
 class Variable:

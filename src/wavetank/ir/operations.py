@@ -1,6 +1,8 @@
 """Operations on values that have no Python operator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import and_, or_
 
 from wavetank.ir.function import current
 from wavetank.ir.types import Kind, Type, boolean, f16, f64, u32
@@ -10,12 +12,16 @@ from wavetank.ir.values import (
     constant,
     emit,
     in_single_precision,
+    is_held_wide,
     select,
+    signs,
     unify,
     vector,
 )
 
 _FALSE = constant(0, boolean)
+#: The 32-bit lanes of one of AVX2's registers.
+_REGISTER = 8
 
 
 def intrinsic(name: str, type: Type, lanes: int, *arguments: Value) -> Value:
@@ -111,7 +117,7 @@ def join(low: Value, high: Value) -> Value:
     low, high = unify(low.bits, high.bits)
     wide = low.type.resized(2 * low.type.bits)
     if low.lanes and low.type == u32:
-        return interleave([low, high]).view(wide, low.lanes)
+        return interleave([low, high]).view(wide, low.lanes).made_by("join", low, high)
     return low.to(wide) | high.to(wide) << low.type.bits
 
 
@@ -158,15 +164,28 @@ def deinterleave(value: Value, count: int) -> list[Value]:
 
 def mask_bits(mask: Value) -> Value:
     """A vector of booleans as an integer with one bit for each lane."""
-    return mask.view(Type(Kind.UNSIGNED, mask.lanes), 0)
+    type = Type(Kind.UNSIGNED, mask.lanes)
+    if not is_held_wide(mask.lanes):
+        return mask.view(type, 0)
+    parts = enumerate(_in_registers(mask))
+    return reduce(or_, (mask_bits(part < 0).to(type) << _REGISTER * i for i, part in parts))
 
 
 def any_lane(mask: Value) -> Value:
-    return mask_bits(mask) != 0
+    return mask_bits(_folded(mask, or_)) != 0
 
 
 def every_lane(mask: Value) -> Value:
-    return mask_bits(mask) == -1
+    return mask_bits(_folded(mask, and_)) == -1
+
+
+def _folded(mask: Value, logic: Callable[[Value, Value], Value]) -> Value:
+    return reduce(logic, _in_registers(mask)) < 0 if is_held_wide(mask.lanes) else mask
+
+
+def _in_registers(mask: Value) -> list[Value]:
+    wide = signs(mask)
+    return [shuffle(wide, range(i, i + _REGISTER)) for i in range(0, mask.lanes, _REGISTER)]
 
 
 def _reduce(operation: str, value: Value) -> Value:

@@ -6,21 +6,23 @@ vectors. Integers wrap. A shift by the type's width or more is undefined, so mas
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from wavetank.ir.function import current
-from wavetank.ir.types import Kind, Type, boolean, f16, f32, f64, i64, u32
+from wavetank.ir.host import host
+from wavetank.ir.types import Kind, Type, boolean, f16, f32, f64, i32, i64, u32
 
 
 class Value:
     """One SSA value or constant. `lanes` is 0 for a scalar."""
 
-    __slots__ = ("lanes", "name", "type")
+    __slots__ = ("lanes", "name", "origin", "type")
 
-    def __init__(self, type: Type, lanes: int, name: str) -> None:
+    def __init__(self, type: Type, lanes: int, name: str, origin: "Origin" = ()) -> None:
         self.type = type
         self.lanes = lanes
         self.name = name
+        self.origin = origin
 
     def __str__(self) -> str:
         return f"{self.llvm} {self.name}"
@@ -31,6 +33,14 @@ class Value:
     @property
     def llvm(self) -> str:
         return self.type.llvm(self.lanes)
+
+    @property
+    def number(self) -> int:
+        """Values are numbered in the order in which they are made. A constant has 0."""
+        return int(self.name[2:]) if self.name.startswith("%v") else 0
+
+    def made_by(self, opcode: str, *operands: "Value") -> "Value":
+        return Value(self.type, self.lanes, self.name, (opcode, *operands))
 
     @property
     def bits(self) -> "Value":
@@ -44,7 +54,9 @@ class Value:
         """The same bits as another type, in as many lanes unless told otherwise."""
         lanes = self.lanes if lanes is None else lanes
         if type.llvm(lanes) == self.llvm:
-            return Value(type, lanes, self.name)
+            return Value(type, lanes, self.name, self.origin)
+        if type == boolean and not self.lanes and is_held_wide(lanes):
+            return _spread_bits(self, lanes)
         return self._cast("bitcast", type, lanes)
 
     def to(self, type: Type) -> "Value":
@@ -68,10 +80,11 @@ class Value:
         if self.lanes:
             raise TypeError(f"{self.lanes} lanes cannot meet {lanes}")
         if not self.name.startswith("%"):
-            return Value(self.type, lanes, f"splat ({self})")
+            return Value(self.type, lanes, f"splat ({self})", ("splat", self))
         one = emit(self.type, 1, f"insertelement {self.type.llvm(1)} poison, {self}, i32 0")
         indices = f"<{lanes} x i32> zeroinitializer"
-        return emit(self.type, lanes, f"shufflevector {one}, {one.llvm} poison, {indices}")
+        expression = f"shufflevector {one}, {one.llvm} poison, {indices}"
+        return emit(self.type, lanes, expression, ("splat", self))
 
     def field(self, low: "int | Value", width: int) -> "Value":
         """`width` bits from bit `low` up, extended as the type's signedness says."""
@@ -86,7 +99,7 @@ class Value:
         return emit(self.type, 0, f"extractelement {self}, {value_of(lane, u32)}")
 
     def _cast(self, opcode: str, type: Type, lanes: int) -> "Value":
-        return emit(type, lanes, f"{opcode} {self} to {type.llvm(lanes)}")
+        return emit(type, lanes, f"{opcode} {self} to {type.llvm(lanes)}", (opcode, self))
 
     def __add__(self, other: "Operand") -> "Value":
         if self.type.kind is Kind.POINTER:
@@ -178,10 +191,12 @@ class Value:
 
 
 Operand = Value | float
+#: The opcode that made a value and then its operands, for `ir.origins`. Empty if it is not known.
+Origin = tuple[Any, ...]
 
 
-def emit(type: Type, lanes: int, expression: str) -> Value:
-    return Value(type, lanes, current().assign(expression))
+def emit(type: Type, lanes: int, expression: str, origin: Origin = ()) -> Value:
+    return Value(type, lanes, current().assign(expression), origin)
 
 
 def constant(number: float, type: Type) -> Value:
@@ -216,7 +231,7 @@ def unify(*operands: Operand) -> list[Value]:
 
 def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
     a, b = (value.broadcast(value.lanes or condition.lanes) for value in unify(if_true, if_false))
-    return emit(a.type, a.lanes, f"select {condition}, {a}, {b}")
+    return emit(a.type, a.lanes, f"select {condition}, {a}, {b}", ("select", condition, a, b))
 
 
 def in_single_precision(operation: Callable[..., Value], *operands: Value) -> Value:
@@ -252,17 +267,55 @@ def _arithmetic(
 ) -> Value:
     a, b = unify(left, right)
     opcode = _opcode(a.type, unsigned, signed, real)
+    if a.type == boolean and is_held_wide(a.lanes) and (flags := _logic(opcode, a, b)) is not None:
+        return flags
 
     def apply(x: Value, y: Value) -> Value:
-        return emit(x.type, x.lanes, f"{opcode} {x}, {y.name}")
+        return emit(x.type, x.lanes, f"{opcode} {x}, {y.name}", (opcode, x, y))
 
     return in_single_precision(apply, a, b) if a.type == f16 else apply(a, b)
+
+
+def is_held_wide(lanes: int) -> bool:
+    """Whether logic on so many booleans is done on the signs of 32-bit lanes.
+
+    Where the host has no mask registers, LLVM would pack them into bytes and back each time.
+    """
+    return lanes >= 16 and lanes.bit_count() == 1 and not host().has_avx512
+
+
+def signs(flags: Value) -> Value:
+    """Lanes of i32 that are negative where booleans are true."""
+    match flags.origin:
+        case ("icmp slt", wide, zero) if wide.type == i32 and zero.name == "splat (i32 0)":
+            return Value(i32, wide.lanes, wide.name)
+    wide = flags._cast("sext", i32, flags.lanes)
+    return _hidden(wide) if flags.number else wide
+
+
+def _hidden(wide: Value) -> Value:
+    return opaque(wide.view(f32)).view(i32)
+
+
+def _logic(opcode: str, a: Value, b: Value) -> Value | None:
+    """None where LLVM does well by itself."""
+    is_inversion = opcode == "xor" and not b.number and a.origin[:1] != ("icmp slt",)
+    if is_inversion or any(it.name.startswith("splat") for it in (a, b) if opcode != "xor"):
+        return None
+    return _arithmetic(signs(a), signs(b), opcode, opcode) < 0
+
+
+def _spread_bits(bits: Value, lanes: int) -> Value:
+    words = bits.bits.to(u32.resized(max(lanes, 32))).view(i32, max(lanes // 32, 1))
+    picks = vector([lane // 32 for lane in range(lanes)], u32)
+    spread = emit(i32, lanes, f"shufflevector {words}, {words.llvm} poison, {picks}")
+    return _hidden(spread << vector([31 - lane % 32 for lane in range(lanes)], i32)) < 0
 
 
 def _comparison(left: Value, right: Operand, unsigned: str, signed: str, real: str) -> Value:
     a, b = (value.to(f32) if value.type == f16 else value for value in unify(left, right))
     opcode = _opcode(a.type, f"icmp {unsigned}", f"icmp {signed}", f"fcmp {real}")
-    return emit(boolean, a.lanes, f"{opcode} {a}, {b.name}")
+    return emit(boolean, a.lanes, f"{opcode} {a}, {b.name}", (opcode, a, b))
 
 
 def _conversion(own: Type, type: Type) -> str | None:

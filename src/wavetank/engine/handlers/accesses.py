@@ -7,12 +7,21 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import NO_LANE, Region
 from wavetank.ir.control import Block, block, each_set_bit, loop, when
-from wavetank.ir.memory import Variable, View, compare_exchange, load, masked_store, prefetch, store
+from wavetank.ir.memory import (
+    Variable,
+    View,
+    compare_exchange,
+    load,
+    masked_store,
+    prefetch,
+    spilled,
+    store,
+)
 from wavetank.ir.operations import (
     concatenate,
     deinterleave,
@@ -34,6 +43,9 @@ CHUNK = 16
 _CACHE_LINE = 64
 _PREFETCH_WAVES = 4
 
+#: Takes a lane and what its atomic finds. Returns what it leaves.
+_Change = Callable[[Value, Value], Value]
+
 
 def likely_region(frame: Frame, space: Space, address: Value, *, write: bool) -> View:
     """The region to try first, for an access of which one lane has this address."""
@@ -50,10 +62,30 @@ def fits(offset: Value, size: int, room: Value) -> Value:
     return offset < maximum(room, size - 1) - (size - 1)
 
 
+def holds_span(offset: Value, size: int, room: Value) -> Value:
+    """As `fits`, in the way that is quicker for a scalar u64."""
+    return (offset < room) & (offset + size <= room)
+
+
 def prefetch_for_next_waves(chunk: Value, size: int) -> None:
     """The next wave is likely to read on from here, and the host cannot see that coming."""
     for offset in range(0, CHUNK * size, _CACHE_LINE):
         prefetch(chunk + (_PREFETCH_WAVES * WAVE_SIZE * size + offset))
+
+
+def _swap(place: Value, type: Type, change: Callable[[Value], Value]) -> None:
+    old = Variable(load(place, type))
+    with loop() as attempts:
+        expected = old.get()
+        old.set(compare_exchange(place, expected, change(expected)))
+        attempts.leave_if(old.get() == expected)
+
+
+def _in_turn(lanes: Value, change: _Change, old: Value) -> Value:
+    value = Variable(old)
+    with each_set_bit(lanes) as lane:
+        value.set(change(lane, value.get()))
+    return value.get()
 
 
 class LaneAccess:
@@ -126,17 +158,23 @@ class LaneAccess:
         olds = self._transfer.address_of("data")
         store(olds, constant(0, type).broadcast(self._width))
 
+        offset, values = spilled(self._offsets), list(map(spilled, operands))
+
         def change(lane: Value, old: Value) -> Value:
             store(olds + lane * self._size, old)
-            return operation(old, *(operand[lane] for operand in operands)).bits
+            return operation(old, *(value(lane) for value in values)).bits
 
         if self._local:
             # One thread at a time runs a work-group.
             with each_set_bit(mask_bits(self._mask & self._inside())) as lane:
-                place = self._host + self._offsets[lane]
+                place = self._host + offset(lane)
                 store(place, change(lane, load(place, type)))
         else:
-            self._update_atomically(type, change)
+            with block() as done:
+                with when(self._is_known_to_update(), likely=True):
+                    self._update_within_region(offset, type, change)
+                    done.leave()
+                self._update_anywhere(type, change)
         return load(olds, type, self._width)
 
     def trace(self, index: int) -> None:
@@ -218,7 +256,25 @@ class LaneAccess:
         with when(moved == 0, likely=False):
             self._fail(self._frame.worker.part("fault").lane.to(u64))
 
-    def _update_atomically(self, type: Type, change: Callable[[Value, Value], Value]) -> None:
+    def _is_known_to_update(self) -> Value:
+        aligned = self._addresses.to(u32) % self._size == 0
+        known = self._holds(self._inside() & aligned)
+        return known & ~self._uncached if self._access.needs_l2 else known
+
+    def _update_within_region(
+        self, offset: Callable[[Value], Value], type: Type, change: _Change
+    ) -> None:
+        """Lanes that all have one address share a swap, since threads will be fighting over it."""
+        lanes = mask_bits(self._mask).to(u64)
+        first = offset(trailing_zeros(lanes) % self._width)
+        with block() as done:
+            with when(self._holds(self._offsets == first) & (lanes != 0)):
+                _swap(self._host + first, type, partial(_in_turn, lanes, change))
+                done.leave()
+            with each_set_bit(lanes) as lane:
+                _swap(self._host + offset(lane), type, partial(change, lane))
+
+    def _update_anywhere(self, type: Type, change: _Change) -> None:
         pending = Variable(mask_bits(self._mask).to(u64))
         with loop() as lanes:
             lanes.leave_if(pending.get() == 0)
@@ -229,11 +285,7 @@ class LaneAccess:
                 self._update_remotely(same, type, change)
                 pending.set(pending.get() ^ same)
                 lanes.repeat()
-            old = Variable(load(place, type))
-            with loop() as attempts:
-                expected = old.get()
-                old.set(compare_exchange(place, expected, change(lane, expected)))
-                attempts.leave_if(old.get() == expected)
+            _swap(place, type, partial(change, lane))
             pending.set(pending.get() & pending.get() - 1)
 
     def _resolve(self, lane: Value) -> Value:
@@ -252,20 +304,16 @@ class LaneAccess:
             self._fail_if_faulted(lane)
         return place.get()
 
-    def _update_remotely(
-        self, lanes: Value, type: Type, change: Callable[[Value, Value], Value]
-    ) -> None:
+    def _update_remotely(self, lanes: Value, type: Type, change: _Change) -> None:
         """A remote swap is dear: lanes with one address share it, and it must change something."""
         frame, first = self._frame, trailing_zeros(lanes)
         cell = self._addresses[first], constant(self._size, u64)
         old = Variable(load(frame.worker.address_of("staged"), type))
         with loop() as attempts:
             expected = old.get()
-            desired = Variable(expected)
-            with each_set_bit(lanes) as lane:
-                desired.set(change(lane, desired.get()))
-            attempts.leave_if(desired.get() == expected)
-            values = expected.to(u64), desired.get().to(u64)
+            desired = _in_turn(lanes, change, expected)
+            attempts.leave_if(desired == expected)
+            values = expected.to(u64), desired.to(u64)
             old.set(frame.call("swap_remote", u64, *cell, *values).to(type))
             self._fail_if_faulted(first)
             attempts.leave_if(old.get() == expected)

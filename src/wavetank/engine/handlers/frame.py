@@ -9,6 +9,7 @@ from wavetank.engine.state import (
     ROW_SIZE,
     SCC_REGISTER,
     Dispatch,
+    Gauge,
     Record,
     Status,
     WaveState,
@@ -59,6 +60,8 @@ class Frame:
         self.size = size
         #: Whether accesses leave their addresses in the worker's trace.
         self.traced = traced
+        #: Whether the record has a gauge, which may ask for samples of its accesses.
+        self.is_gauged = False
         self._hoisted: dict[Hashable, Value] = {}
 
     def hoisted(self, key: Hashable, make: Callable[[], Value]) -> Value:
@@ -75,6 +78,10 @@ class Frame:
     @property
     def plan(self) -> View:
         return View(Dispatch, self.worker.dispatch).part("plan")
+
+    @property
+    def gauge(self) -> View:
+        return View(Gauge, self.record.address_of("note"))
 
     @property
     def pc(self) -> Value:

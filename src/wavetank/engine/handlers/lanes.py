@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from wavetank.engine.handlers.accesses import LaneAccess
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import REMEMBERED_POLLS, ROW_SIZE, TRACED_ACCESSES
+from wavetank.engine.strides import sample_stride
 from wavetank.ir.control import Block, when
+from wavetank.ir.halves import halves
 from wavetank.ir.memory import Variable, load, store
-from wavetank.ir.operations import join, mask_bits, split, trailing_zeros
+from wavetank.ir.operations import join, mask_bits, trailing_zeros
 from wavetank.ir.types import Type, boolean, u32, u64
 from wavetank.ir.values import Value, constant, select, vector
 from wavetank.isa.machine import Access, Lanes
@@ -59,7 +61,7 @@ class HandlerLanes(Lanes):
 
     def write(self, operand: Operand, value: Value) -> None:
         value = value.broadcast(self.width)
-        dwords = split(value) if value.type.bits == 64 else [value.view(u32)]
+        dwords = halves(value) if value.type.bits == 64 else [value.view(u32)]
         first_row = self._row(operand)
         for index, dword in enumerate(dwords):
             row = first_row + index * ROW_SIZE
@@ -104,4 +106,6 @@ class HandlerLanes(Lanes):
         lane_access = LaneAccess(self._frame, self._first, self.active, access, write)
         if self._frame.traced:
             lane_access.trace(next(self._accesses) % TRACED_ACCESSES)
+        elif self._frame.is_gauged and self.width > 1:
+            sample_stride(self._frame, access.address.broadcast(self.width), self.active)
         return lane_access

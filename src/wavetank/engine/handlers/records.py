@@ -40,6 +40,7 @@ def _handler(form: Form, size: int, traced: bool) -> Handler:
     waves = []
 
     def body(frame: Frame) -> None:
+        frame.is_gauged = not traced
         waves.append(HandlerWave(frame))
         form.emit(waves[0])
         frame.run(frame.next_record)

@@ -6,7 +6,6 @@ from ctypes import sizeof
 from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.handlers.lanes import PATIENCE, HandlerLanes
-from wavetank.engine.host import host
 from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
     GLOBAL_SYNC_RESOURCES,
@@ -17,6 +16,7 @@ from wavetank.engine.state import (
     Status,
 )
 from wavetank.ir.control import block, counting, loop, when
+from wavetank.ir.host import host
 from wavetank.ir.memory import Variable, View, compare_exchange, fence, load_atomic, store
 from wavetank.ir.operations import minimum
 from wavetank.ir.types import Type, boolean, i64, pointer, u32, u64

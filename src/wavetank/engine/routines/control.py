@@ -7,8 +7,8 @@ from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.native import load_function
 from wavetank.engine.state import CACHED_WINDOWS, Dispatch, Status, WaveState, WorkerState
 from wavetank.ir.control import build, call, give, when
-from wavetank.ir.memory import View, load, store
-from wavetank.ir.types import i32, pointer, u32, u64
+from wavetank.ir.memory import View
+from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value
 from wavetank.isa.mode import DECODING_BITS
 
@@ -45,8 +45,8 @@ def undecoded_routine() -> int:
 
 
 def _count(frame: Frame) -> None:
-    countdown = frame.record.address_of("note")
-    store(countdown, left := load(countdown, i32) - 1)
+    gauge = frame.gauge
+    gauge.countdown = left = gauge.countdown - 1
     with when(left <= 0, likely=False):
         frame.call("take_note", u32, frame.record.address)
     frame.run(frame.record.address, executed=0, field="step")

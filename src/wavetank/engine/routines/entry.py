@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from wavetank.engine.native import load_function
 from wavetank.ir.control import build, call, give, host_float_mode
+from wavetank.ir.host import host
+from wavetank.ir.operations import effect
 from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value
 
@@ -15,6 +17,9 @@ _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p,
 def _enter(routine: Value, state: Value, argument: Value) -> None:
     with host_float_mode():
         result = call(routine, u32, state, argument)
+    if host().has_avx:
+        # Some processors run the interpreter's SSE code slowly until this is done.
+        effect("x86.avx.vzeroupper")
     give(result)
 
 

@@ -1,5 +1,6 @@
 """Sets up a work-group's waves as the hardware's dispatcher does."""
 
+from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.engine.geometry import LDS_OFFSET, SCRATCH_OFFSET, VGPRS_OFFSET, WAVES_OFFSET
 from wavetank.engine.state import (
     LOCAL,
@@ -10,16 +11,17 @@ from wavetank.engine.state import (
     Status,
     WaveState,
 )
-from wavetank.ir.control import block, call, counting, when
+from wavetank.ir.control import call, counting, when
 from wavetank.ir.memory import View, load, store
-from wavetank.ir.operations import minimum
-from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.operations import join, minimum
+from wavetank.ir.types import pointer, u16, u32, u64
 from wavetank.ir.values import Value, constant, select, vector
 from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
 from wavetank.isa.operands import EXEC, FLAT_SCRATCH
 from wavetank.isa.targets import WAVE_SIZE
 
 _CHUNK = 16
+_ID_FIELDS = ("v0", "v1", "v2")
 _PACKED_ID_BITS = 10
 _FIRST_WAVE_FLAG = 1 << 31
 #: Enough for multiplying by a reciprocal to be exact, with both numbers at most 1,024.
@@ -44,8 +46,15 @@ def start_group(worker: View, plan: View, group: View, index: Value) -> None:
     group.waves = group.live_waves = waves
     group.waves_at_barrier = 0
     unit = index.to(u32) % plan.compute_units
+    _prepare_item_ids(item_ids := worker.part("item_ids"), plan, sizes)
+    has_rows = (plan.id_dimensions > 1) & (plan.packed_ids == 0)
+    first = wave_of(group, plan, constant(0, u32))
+    first.worker, first.mode = worker.address, plan.mode
+    record = call(worker.part("routines").locate, pointer, first.address, plan.entry)
+    origin = first.record_origin
     with counting(waves) as number:
         wave = wave_of(group, plan, number)
+        wave.record, wave.record_origin = record, origin
         wave.worker, wave.group_index, wave.index = worker.address, index, number
         wave.compute_unit = unit
         _reset(wave, plan)
@@ -54,8 +63,10 @@ def start_group(worker: View, plan: View, group: View, index: Value) -> None:
         _set_region(wave.part("scratch"), SCRATCH_BASE, plan.scratch_size, scratch)
         info = waves | select(number == 0, constant(_FIRST_WAVE_FLAG, u32), 0)
         _set_sgprs(wave, plan, ids, info, minimum(items - number * WAVE_SIZE, WAVE_SIZE))
-        _set_item_ids(wave, plan, number * WAVE_SIZE, sizes)
-        wave.record = call(worker.part("routines").locate, pointer, wave.address, plan.entry)
+        _copy_item_ids(wave, item_ids, number, 0)
+        with when(has_rows):
+            for register in (1, 2):
+                _copy_item_ids(wave, item_ids, number, register)
 
 
 def _coordinates(plan: View, index: Value) -> list[Value]:
@@ -97,20 +108,25 @@ def _set_sgprs(wave: View, plan: View, ids: list[Value], info: Value, lanes: Val
         store(wave.address_of("sgprs", number), value)
 
 
-def _set_item_ids(wave: View, plan: View, first_item: Value, sizes: list[Value]) -> None:
-    reciprocals = [constant(1 << _RECIPROCAL_BITS, u32) // size + 1 for size in sizes[:2]]
+def _prepare_item_ids(ids: View, plan: View, sizes: list[Value]) -> None:
+    """Most groups have the shape of the one before."""
     dimensions, packed = plan.id_dimensions, plan.packed_ids != 0
-    with counting(WAVE_SIZE, _CHUNK) as first, block() as chunk:
-        v0 = wave.address + (VGPRS_OFFSET + first * u32.size)
-        item = vector(range(_CHUNK), u32) + (first_item + first.to(u32))
-        row = item * reciprocals[0] >> _RECIPROCAL_BITS
-        x = item - row * sizes[0]
-        store(v0, x)
-        chunk.leave_if(dimensions == 1)
-        plane = row * reciprocals[1] >> _RECIPROCAL_BITS
-        y, z = row - plane * sizes[1], select(dimensions > 2, plane, 0)
-        with when(packed):
-            store(v0, x | y << _PACKED_ID_BITS | z << 2 * _PACKED_ID_BITS)
-            chunk.leave()
-        store(v0 + ROW_SIZE, y)
-        store(v0 + 2 * ROW_SIZE, z)
+    shape = join(join(sizes[0].to(u16), sizes[1].to(u16)), dimensions * 2 + packed)
+    with when(shape != ids.shape, likely=False):
+        ids.shape = shape
+        reciprocals = [constant(1 << _RECIPROCAL_BITS, u32) // size + 1 for size in sizes[:2]]
+        with counting(LARGEST_GROUP, _CHUNK) as first:
+            item = vector(range(_CHUNK), u32) + first.to(u32)
+            row = item * reciprocals[0] >> _RECIPROCAL_BITS
+            plane = row * reciprocals[1] >> _RECIPROCAL_BITS
+            x = item - row * sizes[0]
+            y = select(dimensions > 1, row - plane * sizes[1], 0)
+            z = select(dimensions > 2, plane, 0)
+            v0 = select(packed, x | y << _PACKED_ID_BITS | z << 2 * _PACKED_ID_BITS, x)
+            for field, values in zip(_ID_FIELDS, (v0, y, z), strict=True):
+                store(ids.address_of(field, first), values)
+
+
+def _copy_item_ids(wave: View, ids: View, number: Value, register: int) -> None:
+    lanes = load(ids.address_of(_ID_FIELDS[register], number * WAVE_SIZE), u32, WAVE_SIZE)
+    store(wave.address + (VGPRS_OFFSET + register * ROW_SIZE), lanes)

@@ -5,12 +5,13 @@ import sys
 
 import msgpack
 
-from wavetank.engine.translator.jobs import Job
+from wavetank.engine.translator.jobs import Job, Surroundings
+from wavetank.engine.translator.translation import translate
 
 #: Where all cores run waves, it gets about a quarter of one.
 _NICENESS = 5
 
 os.nice(_NICENESS)
-for fields in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
-    sys.stdout.buffer.write(msgpack.packb(Job(*fields).translate()))
+for job, around in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
+    sys.stdout.buffer.write(msgpack.packb(translate(Job(*job), Surroundings(*around))))
     sys.stdout.buffer.flush()

@@ -1,127 +1,145 @@
-"""A strip's loads and stores: one check and one vector for consecutive or uniform lanes."""
+"""A trace's loads and stores. With a stride that was expected, a chunk needs one check."""
 
+import math
 from collections.abc import Sequence
-from functools import partial
 
 from wavetank.engine.handlers.accesses import (
     CHUNK,
-    LaneAccess,
-    fits,
+    holds_span,
     likely_region,
     prefetch_for_next_waves,
 )
-from wavetank.engine.handlers.frame import RESULT, Frame
-from wavetank.engine.state import Status
-from wavetank.engine.translator.addresses import Displaced
-from wavetank.ir.control import block, call_subroutine, give, when
-from wavetank.ir.memory import Variable, load, masked_store, store
-from wavetank.ir.operations import deinterleave, interleave, mask_bits, shuffle
-from wavetank.ir.types import Type, boolean, pointer, u32, u64
-from wavetank.ir.values import Value, constant, vector
+from wavetank.engine.state import IRREGULAR
+from wavetank.engine.translator.addresses import Addresses
+from wavetank.engine.translator.guards import Guards
+from wavetank.engine.translator.scattered import Route, call_route, is_plain
+from wavetank.engine.translator.site import SiteFrame
+from wavetank.engine.translator.vectors import Vectors
+from wavetank.ir.control import block, when
+from wavetank.ir.memory import Variable, load, store
+from wavetank.ir.operations import any_lane, concatenate, deinterleave, interleave, shuffle
+from wavetank.ir.types import Type, u8
+from wavetank.ir.values import Value, constant, select
 from wavetank.isa.machine import Access, Space
 
-
-class Chunk:
-    """The 16 lanes from `first` on, of which `bits` says which are active."""
-
-    def __init__(self, first: Value, bits: Value) -> None:
-        self.first, self.bits = first, bits
-        self.is_full = bits == -1
-        self._strides: dict[tuple[str, str, str, int], Value] = {}
-
-    @property
-    def active(self) -> Value:
-        return self.bits.view(boolean, CHUNK)
-
-    def has_stride(self, address: Displaced, stride: int) -> Value:
-        """Whether the active lanes are this far apart, counting from lane 0."""
-        low, high = address.low, address.high
-        key = low.name, "" if high is None else high.name, repr(address.type), stride
-        if key not in self._strides:
-            error = low - vector([lane * stride for lane in range(CHUNK)], u32) ^ low[0]
-            if high is not None:
-                error |= high ^ high[0]
-            holds = mask_bits(error == 0) | ~self.bits == -1
-            if stride and address.type == u64:
-                holds &= low[0] <= u32.highest - (CHUNK - 1) * stride
-            self._strides[key] = holds
-        return self._strides[key]
+#: In bytes. Up to this stride it pays to load all that lies between the lanes too.
+_DENSE = 16
 
 
 class StripAccess:
+    """A lane's bytes are moved as one or more values of the type `unit`."""
+
     def __init__(
-        self, frame: Frame, chunk: Chunk, access: Access, address: Displaced, *, write: bool
+        self,
+        frame: SiteFrame,
+        vectors: Vectors,
+        addresses: Addresses,
+        guards: Guards,
+        access: Access,
+        unit: Type,
     ) -> None:
-        self._frame, self._chunk, self._access, self._write = frame, chunk, access, write
-        self._address, self._size = address, access.size
-        self._element, self._count = u32.resized(min(8 * access.size, 32)), -(-access.size // 4)
-        self._transfer = frame.worker.part("transfer")
-        first = address.first_lane()
-        region = likely_region(frame, access.space, first, write=write)
-        self._offset = first if access.space is Space.LDS else first - region.start
-        self._room, self._place = region.size.to(first.type), region.host + self._offset
+        self._guards = guards
+        self._frame, self._vectors, self._addresses = frame, vectors, addresses
+        self._access, self._size, self._unit = access, access.size, unit
+        self._count = access.size // unit.size
+        self._address = addresses.of(access.address.broadcast(CHUNK))
+        self._data = frame.worker.part("transfer").address_of("data")
 
-    def load(self) -> list[Value]:
-        results = [Variable(constant(0, u32).broadcast(CHUNK)) for _ in range(self._count)]
-        consecutive, uniform = self._holds(self._size), self._holds(0)
+    def load(self, strides: Sequence[int]) -> list[Value]:
+        if (place := self._guarded(strides)) is not None:
+            return self._load_evenly(place, strides[0])
+        zero = constant(0, self._unit).broadcast(CHUNK)
+        results = [Variable(zero) for _ in range(self._count)]
 
-        def settle(elements: Sequence[Value]) -> None:
-            for result, element in zip(results, elements, strict=True):
-                result.set(element.to(u32))
+        def settle(units: Sequence[Value]) -> None:
+            for result, unit in zip(results, units, strict=True):
+                result.set(unit)
 
+        ways = [
+            (it, *self._locate(it, write=False))
+            for it in strides
+            if it != IRREGULAR and self._address.can_have(it)
+        ]
         with block() as done:
-            with when(consecutive):
-                if self._access.space is not Space.LDS:
-                    prefetch_for_next_waves(self._place, self._size)
-                settle(self._load_consecutive(self._place))
-                done.leave()
-            with when(uniform, likely=True):
-                settle(self._load_uniform())
-                done.leave()
-            self._go_lane_by_lane()
-            settle(self._load_consecutive(self._transfer.address_of("data")))
+            for stride, holds, place in ways:
+                with when(holds, likely=True):
+                    if 0 < stride <= _DENSE and self._access.space is not Space.LDS:
+                        prefetch_for_next_waves(place, stride)
+                    settle(self._load_evenly(place, stride))
+                    done.leave()
+            self._call_route(write=False)
+            step = CHUNK * self._unit.size
+            settle([load(self._data + i * step, self._unit, CHUNK) for i in range(self._count)])
         return [result.get() for result in results]
 
-    def store(self, dwords: Sequence[Value]) -> None:
-        elements = [dword.bits.to(self._element).broadcast(CHUNK) for dword in dwords]
-        holds = self._holds(self._size)
+    def store(self, units: Sequence[Value], strides: Sequence[int]) -> None:
+        packed = interleave(units)
+        if self._size in strides and (place := self._guarded(strides)) is not None:
+            # One thread at a time runs a work-group, so what is there may be stored again.
+            lanes = (lane for lane in range(CHUNK) for _ in units)
+            kept = Variable(packed)
+            with when(~self._vectors.strip.is_full, likely=False):
+                old = load(place, self._unit, packed.lanes)
+                kept.set(select(shuffle(self._vectors.strip.active, lanes), packed, old))
+            store(place, kept.get())
+            return
+        is_expected = self._size in strides and self._address.can_have(self._size)
+        way = self._locate(self._size, write=True) if is_expected else None
         with block() as done:
-            with when(holds & self._chunk.is_full, likely=True):
-                store(self._place, interleave(elements))
-                done.leave()
-            with when(holds):
-                lanes = (lane for lane in range(CHUNK) for _ in elements)
-                masked_store(self._place, interleave(elements), shuffle(self._chunk.active, lanes))
-                done.leave()
-            store(self._transfer.address_of("data"), interleave(elements))
-            self._go_lane_by_lane()
+            if way:
+                with when(way[0] & self._vectors.strip.is_full, likely=True):
+                    store(way[1], packed)
+                    done.leave()
+            store(self._data, packed)
+            self._call_route(write=True)
 
-    def _holds(self, stride: int) -> Value:
-        inside = fits(self._offset, (CHUNK - 1) * stride + self._size, self._room)
-        return self._chunk.has_stride(self._address, stride) & inside
+    def _guarded(self, strides: Sequence[int]) -> Value | None:
+        if self._access.space is not Space.LDS or len(strides) != 1 or strides[0] == IRREGULAR:
+            return None
+        return self._guards.locate(self._vectors, self._address, strides[0], self._span(strides[0]))
 
-    def _load_consecutive(self, place: Value) -> list[Value]:
-        return deinterleave(load(place, self._element, CHUNK * self._count), self._count)
+    def _locate(self, stride: int, *, write: bool) -> tuple[Value, Value]:
+        """Whether the lanes have this stride within the likely region, and where lane 0 is."""
+        access, span = self._access, self._span(stride)
+        is_local = access.space is Space.LDS
+        holds, first = self._addresses.run(self._address, stride, may_wrap=not is_local)
+        region = likely_region(self._frame, access.space, first, write=write)
+        if is_local:
+            return holds & (first + span <= region.size), region.host + first
+        if access.length is not None or access.pitch is not None:
+            holds &= ~any_lane(self._vectors.strip.active & ~is_plain(access))
+        offset = first - region.start
+        return holds & holds_span(offset, span, region.size), region.host + offset
 
-    def _load_uniform(self) -> list[Value]:
-        elements = (load(self._place + 4 * index, self._element) for index in range(self._count))
-        return [element.broadcast(CHUNK) for element in elements]
+    def _span(self, stride: int) -> int:
+        """How many bytes `_load_evenly` reaches."""
+        has_gaps = stride not in (self._size, self._unit.size) and stride <= _DENSE
+        return (CHUNK - (not has_gaps)) * stride + self._size
 
-    def _go_lane_by_lane(self) -> None:
-        """Move each lane's bytes to or from the transfer's data, in code that accesses share."""
-        frame, chunk, type = self._frame, self._chunk, self._address.type
-        store(self._transfer.address_of("addresses"), self._address.again())
-        kind = self._access.space, type, self._size, self._write
-        place = frame.wave.address, frame.record.address, frame.count, chunk.first, chunk.bits
-        status = call_subroutine(kind, partial(_move_each_lane, *kind), RESULT, *place)
-        with when(status == Status.FAULTED, likely=False):
-            give(status)
+    def _load_evenly(self, place: Value, stride: int) -> list[Value]:
+        unit, count = self._unit, self._count
+        if stride == self._size:
+            return deinterleave(load(place, unit, CHUNK * count), count)
+        starts = [place + index * unit.size for index in range(count)]
+        if stride == 0:
+            return [load(start, unit).broadcast(CHUNK) for start in starts]
+        if stride > _DENSE or stride < unit.size:
+            lanes = [load(place + lane * stride, unit, count) for lane in range(CHUNK)]
+            return deinterleave(concatenate(lanes), count)
+        piece = u8.resized(8 * math.gcd(stride, unit.size))
+        apart, pieces = stride // piece.size, unit.size // piece.size
+        picks = [lane * apart + index for lane in range(CHUNK) for index in range(pieces)]
+        return [shuffle(load(it, piece, CHUNK * apart), picks).view(unit, CHUNK) for it in starts]
 
-
-def _move_each_lane(space: Space, type: Type, size: int, write: bool, *place: Value) -> None:
-    wave, record, count, first, bits = place
-    frame = Frame(wave, record, count, constant(0, pointer), 0, False)
-    addresses = load(frame.worker.part("transfer").address_of("addresses"), type, CHUNK)
-    mask = bits.view(boolean, CHUNK)
-    LaneAccess(frame, first, mask, Access(space, addresses, size), write).move_each_lane()
-    give(constant(Status.READY, RESULT))
+    def _call_route(self, *, write: bool) -> None:
+        access, address, here = self._access, self._address, self._vectors.here
+        route = Route(
+            access.space,
+            self._size,
+            self._unit.bits,
+            write,
+            address.shift,
+            is_wide=address.high is not None,
+            is_ranged=access.length is not None or access.pitch is not None,
+        )
+        call_route(self._frame, self._vectors.strip, route, access, address, here)

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import io
 import os
 import queue
 import subprocess
@@ -11,20 +12,24 @@ from collections.abc import Callable
 
 import msgpack
 
-from wavetank.engine.translator.jobs import Job, Traces
+from wavetank.engine.translator.jobs import Job, Surroundings, Traces
+
+Request = tuple[Job, Surroundings]
 
 
 class Background:
     """If the process cannot start, or fails, handlers go on doing the work."""
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Job, Callable[[Traces], None]]] = queue.SimpleQueue()
-        self._done: dict[Job, Traces] = {}
+        self._jobs: queue.SimpleQueue[tuple[Request, Callable[[Traces], None]]] = (
+            queue.SimpleQueue()
+        )
+        self._done: dict[Request, Traces] = {}
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def submit(self, job: Job, install: Callable[[Traces], None]) -> None:
+    def submit(self, job: Job, around: Surroundings, install: Callable[[Traces], None]) -> None:
         """`install` is called on another thread."""
-        self._jobs.put((job, install))
+        self._jobs.put(((job, around), install))
 
     def _serve(self) -> None:
         try:
@@ -39,13 +44,14 @@ class Background:
             )
             atexit.register(process.kill)
             assert process.stdin and process.stdout
-            answers = msgpack.Unpacker(process.stdout)
+            requests, answers = io.BufferedWriter(process.stdin), msgpack.Unpacker(process.stdout)
             while True:
-                job, install = self._jobs.get()
-                if job not in self._done:
-                    process.stdin.write(msgpack.packb(job))
-                    self._done[job] = next(answers)
-                install(self._done[job])
+                request, install = self._jobs.get()
+                if request not in self._done:
+                    requests.write(msgpack.packb(request))
+                    requests.flush()
+                    self._done[request] = Traces(*next(answers))
+                install(self._done[request])
         except (OSError, StopIteration):
             return
 

@@ -1,6 +1,7 @@
-"""A stretch of code to translate, and its traces in the cache."""
+"""A block of code to translate, and its translations in the cache."""
 
 import functools
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,14 +9,35 @@ import msgpack
 import xxhash
 
 from wavetank.engine.code_cache import Entry
-from wavetank.isa.operands import Context
-from wavetank.isa.targets import TARGETS
 
-#: The machine code of each trace, by its offset in the stretch.
-Traces = list[tuple[int, bytes]]
+#: Takes an offset from the block's start and a size. Returns the bytes that are there, or fewer.
+Read = Callable[[int, int], bytes]
 
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = ("engine", "ir", "isa")
+#: How many translations of one block are kept, each for other code around it.
+_VARIANTS = 16
+
+
+class Traces(NamedTuple):
+    """A block's translation."""
+
+    #: Each trace's image, by its offset in the block.
+    images: Sequence[tuple[int, bytes]]
+    #: The images that those call, by name.
+    routines: Mapping[str, bytes]
+    #: The code that says which registers are live, by its offsets from the block.
+    context: Sequence[tuple[int, bytes]]
+
+    def is_valid(self, read: Read) -> bool:
+        return all(read(offset, len(code)) == code for offset, code in self.context)
+
+
+class Surroundings(NamedTuple):
+    """The code around a block, which begins at `start`."""
+
+    code: bytes
+    start: int
 
 
 class Job(NamedTuple):
@@ -25,20 +47,19 @@ class Job(NamedTuple):
     first_accumulator: int
     #: Traces with fewer instructions are left out.
     shortest: int
+    #: The offsets of the accesses that have been sampled, each with its usual strides.
+    strides: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
-    def cached(self) -> Traces | None:
+    def cached(self, read: Read) -> Traces | None:
+        return next((it for it in self._variants() if it.is_valid(read)), None)
+
+    def store(self, traces: Traces) -> None:
+        others = (it for it in self._variants() if it.context != traces.context)
+        self._entry().write(msgpack.packb([traces, *others][:_VARIANTS]))
+
+    def _variants(self) -> list[Traces]:
         content = self._entry().read()
-        return None if content is None else msgpack.unpackb(content)
-
-    def translate(self) -> Traces:
-        from wavetank.engine.compiler import compile_module
-        from wavetank.engine.translator.traces import traces_of
-
-        context = Context(TARGETS[self.target], self.mode, self.first_accumulator)
-        modules = traces_of(self.code, context, self.shortest)
-        traces = [(offset, compile_module(text)) for offset, text in modules]
-        self._entry().write(msgpack.packb(traces))
-        return traces
+        return [Traces(*it) for it in msgpack.unpackb(content, use_list=False)] if content else []
 
     def _entry(self) -> Entry:
         return Entry("traces", _translator_version() + msgpack.packb(self))

@@ -1,70 +1,114 @@
-"""One instruction of a trace, whose operands are known when it is compiled."""
+"""One instruction of the code that is translated, whose operands are known when it is compiled."""
 
+import functools
 from collections.abc import Callable, Hashable
+from ctypes import sizeof
 from typing import NamedTuple
 
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
 from wavetank.engine.handlers.frame import Frame
-from wavetank.engine.handlers.records import dwords_into_wave
+from wavetank.engine.state import SCC_REGISTER, Record, Region
+from wavetank.engine.translator.effects import Effects, effects_of
 from wavetank.ir.memory import View
-from wavetank.ir.types import Type, u64
-from wavetank.ir.values import Value, constant
-from wavetank.isa.operands import EXEC, EXECZ, VCC, VCCZ, Operand, Place, Slot
+from wavetank.ir.values import Value
+from wavetank.isa.decoder import Instruction, decode
+from wavetank.isa.operands import EXEC, EXECZ, SCC, VCC, VCCZ, Context, Operand, Place, Slot
 from wavetank.isa.registry import Form
+from wavetank.isa.semantics import bind
 
-_PAIRS = {VCCZ: VCC, EXECZ: EXEC}
+EXEC_REGISTERS = range(EXEC.slot, EXEC.slot + 2)
+#: The operands that say whether a pair is 0.
+TESTED_PAIRS = {VCCZ: VCC, EXECZ: EXEC}
+
+#: A set of registers as bits: the scalar ones by their numbers, and from here on the vector ones.
+FIRST_VECTOR = 256
 
 
-class Misfit(Exception):
-    """The instruction cannot join the strip that is being made."""
+class Uses(NamedTuple):
+    """An instruction's `Effects` on registers, as sets."""
+
+    reads: int
+    flags: int
+    whole_reads: int
+    writes: int
 
 
 class Site(NamedTuple):
-    #: In bytes and in instructions, from the start of the code that is translated.
+    #: In bytes, from the start of the block.
     offset: int
-    number: int
-    size: int
-    is_scalar: bool
+    instruction: Instruction
     form: Form
     slots: list[Slot]
+    effects: Effects
+    uses: Uses
+
+    @classmethod
+    def at(cls, offset: int, code: bytes, context: Context) -> "Site":
+        """Of the instruction that `code` begins with. Raises if it is illegal or unsupported."""
+        return _site(code[: decode(context.target, code).size], context)._replace(offset=offset)
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.instruction.size
+
+    @property
+    def sets_exec(self) -> bool:
+        return bool(self.uses.writes & as_set(EXEC_REGISTERS))
 
     def registers(self, operand: Operand, dwords: int = 1) -> range:
-        """The numbers of an operand's vector or scalar registers. A constant has none."""
-        if operand.displacement is not None:
-            raise Misfit
-        if operand in _PAIRS:
-            operand, dwords = _PAIRS[operand], 2
-        fixed = operand.place is Place.FIXED
-        first = operand.slot if fixed else self.slots[operand.slot].register
-        if first is None:
-            return range(0)
-        return range(first + operand.step, first + operand.step + dwords)
+        return _registers(self.slots, operand, dwords)
+
+
+def as_set(registers: range) -> int:
+    return (1 << len(registers)) - 1 << registers.start
+
+
+def _registers(slots: list[Slot], operand: Operand, dwords: int) -> range:
+    """The numbers of an operand's vector or scalar registers. A constant has none."""
+    if operand in TESTED_PAIRS:
+        operand, dwords = TESTED_PAIRS[operand], 2
+    if operand.place is Place.FIXED:
+        first: int | None = SCC_REGISTER if operand == SCC else operand.slot
+    else:
+        first = slots[operand.slot].register
+    return range(0) if first is None else range(first + operand.step, first + operand.step + dwords)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _site(code: bytes, context: Context) -> Site:
+    instruction = decode(context.target, code)
+    form, slots = bind(instruction, context)
+    effects = effects_of(form)
+
+    def gathered(operands: dict[Operand, int]) -> int:
+        found = 0
+        for operand, dwords in operands.items():
+            shift = FIRST_VECTOR if operand.place is Place.VECTOR else 0
+            found |= as_set(_registers(slots, operand, dwords)) << shift
+        return found
+
+    kinds = effects.reads, effects.flags, effects.whole_reads, effects.writes
+    return Site(0, instruction, form, slots, effects, Uses(*map(gathered, kinds)))
 
 
 class SiteFrame(Frame):
-    """What a handler's frame would be at `site`, in a trace that began at `first`."""
+    """What a handler's frame would be, `distance` bytes and `number` instructions into a trace."""
 
-    def __init__(self, trace: Frame, first: Site, site: Site) -> None:
-        record = trace.record.address + (site.offset - first.offset) * RECORD_BYTES_PER_CODE_BYTE
-        count = trace.count + (site.number - first.number)
-        super().__init__(trace.wave.address, record, count, trace.undecoded, site.size, False)
-        self.site, self._trace = site, trace
+    def __init__(self, trace: Frame, distance: int | Value, number: int, size: int) -> None:
+        record = trace.record.address + distance * RECORD_BYTES_PER_CODE_BYTE
+        count = trace.count + number
+        super().__init__(trace.wave.address, record, count, trace.undecoded, size, False)
+        self.trace, self.distance = trace, distance
 
     def hoisted(self, key: Hashable, make: Callable[[], Value]) -> Value:
         return make()
 
     @property
     def worker(self) -> View:
-        return self._trace.worker
+        return self.trace.worker
 
-    def _register_in(self, slot: int) -> Value:
-        return constant(dwords_into_wave(self.site.slots[slot]), u64)
-
-    def _constant_in(self, slot: int, dword: int, type: Type) -> Value:
-        return constant(self.site.slots[slot].constant % (1 << 64) >> 32 * dword, type)
-
-    def scalar(self, operand: Operand, type: Type) -> Value:
-        is_constant = operand.displacement is None and not self.site.registers(operand)
-        if is_constant and operand.step <= 1:
-            return self._constant_in(operand.slot, operand.step, type.unsigned).view(type)
-        return super().scalar(operand, type)
+    def cached_region(self, *, write: bool) -> View:
+        trace = self.trace
+        first = trace.hoisted(("region", write), lambda: trace.cached_region(write=write).address)
+        records = self.distance * RECORD_BYTES_PER_CODE_BYTE // sizeof(Record)
+        return View(Region, first + records * sizeof(Region))

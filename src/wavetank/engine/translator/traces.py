@@ -1,95 +1,190 @@
-"""Cuts a stretch of code into traces and those into strips, and makes a module of each trace."""
+"""Cuts a block into traces, those into stretches and strips, and makes a module of each trace."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import groupby
 
 from wavetank.engine.handlers.frame import Frame, build_handler
-from wavetank.engine.translator.site import Misfit, Site, SiteFrame
-from wavetank.engine.translator.strip import Strip
-from wavetank.engine.translator.wave import LoneWave, StripWave
-from wavetank.isa.decoder import decode
-from wavetank.isa.operands import Context
-from wavetank.isa.registry import nothing
-from wavetank.isa.semantics import SCALAR_ENCODINGS, bind
+from wavetank.engine.translator.addresses import Addresses
+from wavetank.engine.translator.guards import Guards
+from wavetank.engine.translator.liveness import Live, Liveness
+from wavetank.engine.translator.order import reordered
+from wavetank.engine.translator.scalars import Scalars
+from wavetank.engine.translator.site import EXEC_REGISTERS, TESTED_PAIRS, Site, SiteFrame
+from wavetank.engine.translator.vectors import Vectors
+from wavetank.engine.translator.wave import ScalarWave, StripWave
+from wavetank.isa.machine import Space
+from wavetank.isa.operands import Place
 
-#: In instructions. A longer strip keeps more values waiting than it saves loads and stores.
-_LONGEST_STRIP = 96
+#: By an instruction's offset, the strides that its accesses have been seen to have.
+SeenStrides = Mapping[int, Sequence[int]]
 
-
-class _Plan(NamedTuple):
-    """A strip that has been tried out."""
-
-    sites: Sequence[Site]
-    #: The vector registers whose earlier values it reads.
-    inputs: Collection[int]
-    #: Its last instruction may go elsewhere, or ends the wave.
-    leaves: bool
-    ends: bool
+#: In vector instructions. The host overlaps the chunks of a short loop, and has registers for it.
+_LONGEST_STRIP = 64
 
 
-def traces_of(code: bytes, context: Context, shortest: int) -> Iterator[tuple[int, str]]:
+def traces_of(
+    block: Sequence[Site], liveness: Liveness, strides: SeenStrides, shortest: int
+) -> Iterator[tuple[int, str]]:
     """The offset and the module of each trace that has at least `shortest` instructions."""
-    sites, plans = list(_sites_of(code, context)), list[_Plan]()
-    while sites:
-        plan = _plan(sites[:_LONGEST_STRIP])
-        plans += [plan] * bool(plan.sites)
-        sites = sites[len(plan.sites) or 1 :]
-        if plan.leaves or not plan.sites or not sites:
-            if sum(len(each.sites) for each in plans) >= shortest:
-                yield plans[0].sites[0].offset, build_handler(partial(_emit_trace, plans))
-            plans = []
+    for sites in _cut(block):
+        if len(sites) >= shortest or any(site.offset in strides for site in sites):
+            yield (
+                sites[0].offset,
+                build_handler(
+                    partial(_Trace.emit, reordered(sites), sites[0].offset, liveness, strides)
+                ),
+            )
 
 
-def _sites_of(code: bytes, context: Context) -> Iterator[Site]:
-    offset = number = 0
-    while offset < len(code):
-        instruction = decode(context.target, code, offset)
-        form, slots = bind(instruction, context)
-        is_scalar = instruction.encoding in SCALAR_ENCODINGS or form.function is nothing
-        yield Site(offset, number, instruction.size, is_scalar, form, slots)
-        offset, number = offset + instruction.size, number + 1
+def _cut(block: Sequence[Site]) -> Iterator[list[Site]]:
+    for fits, run in groupby(block, lambda site: site.effects.fits):
+        sites: list[Site] = []
+        for site in run if fits else ():
+            sites.append(site)
+            if site.effects.leaves:
+                yield sites
+                sites = []
+        if sites:
+            yield sites
 
 
-def _plan(sites: Sequence[Site]) -> _Plan:
-    """The longest strip that begins with these instructions. It may be empty."""
-    plans = [_Plan((), (), leaves=False, ends=False)]
+def _memories(spaces: set[Space]) -> set[Space]:
+    """An access can only be told from another if both may be in the LDS, or both outside it."""
+    overlaps = {Space.BUFFER: [Space.GLOBAL], Space.FLAT: [Space.GLOBAL, Space.LDS]}
+    return {memory for space in spaces for memory in overlaps.get(space, [space])}
 
-    def attempt(trace: Frame) -> None:
-        strip = Strip(trace)
-        for count, site in enumerate(sites, start=1):
-            lone = _emit(trace, sites[0], site, strip)
-            leaves, ends = (lone.may_leave, lone.has_ended) if lone else (False, False)
-            plans.append(_Plan(sites[:count], set(strip.inputs), leaves, ends))
-            if leaves:
+
+class _Trace:
+    def __init__(
+        self,
+        sites: Sequence[Site],
+        start: int,
+        liveness: Liveness,
+        strides: SeenStrides,
+        frame: Frame,
+    ) -> None:
+        self._sites, self._liveness, self._strides, self._frame = sites, liveness, strides, frame
+        self._start, self._scalars = start, Scalars(frame)
+        self._guards: Guards | None = None
+        self._begin_stretch()
+        #: Of the open strip: its vector instructions, and the memories that it loads and stores.
+        self._length, self._loads, self._stores = 0, set[Space](), set[Space]()
+
+    @classmethod
+    def emit(
+        cls,
+        sites: Sequence[Site],
+        start: int,
+        liveness: Liveness,
+        strides: SeenStrides,
+        frame: Frame,
+    ) -> None:
+        trace = cls(sites, start, liveness, strides, frame)
+        for number, site in enumerate(sites):
+            if site.effects.leaves:
+                trace._leave(site)
+            if site.effects.is_vector:
+                trace._emit_vector(number)
+            else:
+                trace._emit_scalar(number)
+            if site.sets_exec:
+                trace._close_strip()
+                trace._begin_stretch()
+        if not site.effects.leaves:
+            trace._leave(site)
+        last = trace._frame_at(number)
+        last.run(last.next_record)
+        if trace._guards:
+            trace._guards.close()
+
+    def _frame_at(self, number: int) -> SiteFrame:
+        site = self._sites[number]
+        return SiteFrame(self._frame, site.offset - self._start, number, site.instruction.size)
+
+    def _begin_stretch(self) -> None:
+        self._vectors = Vectors(self._frame)
+        self._addresses = Addresses(self._vectors)
+
+    def _close_strip(self) -> None:
+        if self._length:
+            self._vectors.close()
+            self._scalars.enter(None)
+        self._length, self._loads, self._stores = 0, set(), set()
+
+    def _leave(self, site: Site) -> None:
+        self._close_strip()
+        self._scalars.flush(self._liveness.after(site).active)
+
+    def _conflicts(self, site: Site) -> bool:
+        """A chunk does all of a strip before the next begins it, which a store could tell."""
+        loads, stores = _memories(site.effects.loads), _memories(site.effects.stores)
+        return bool((loads | stores) & self._stores or stores & self._loads)
+
+    def _emit_scalar(self, number: int) -> None:
+        site, scalars = self._sites[number], self._scalars
+        if site.effects.loads and (self._conflicts(site) or site.uses.reads & scalars.late):
+            self._close_strip()
+        late = bool(site.uses.reads & scalars.late)
+        with scalars.outside_strip(late=late):
+            site.form.emit(ScalarWave(self._frame_at(number), site, scalars, late=late))
+
+    def _emit_vector(self, number: int) -> None:
+        site, scalars, vectors = self._sites[number], self._scalars, self._vectors
+        if self._length >= _LONGEST_STRIP or self._conflicts(site) or self._must_wait(site):
+            self._close_strip()
+        if not self._length:
+            enabled = scalars.read(EXEC_REGISTERS)
+            self._guards = self._guards or Guards(self._frame, vectors, enabled)
+            scalars.enter(vectors.open(enabled))
+        assert self._guards
+        self._length += 1
+        self._loads |= _memories(site.effects.loads)
+        self._stores |= _memories(site.effects.stores)
+        vectors.wanted = self._outlasting(number)
+        frame = self._frame_at(number)
+        strides, pairs = self._strides.get(site.offset), self._loads_pairs(number)
+        site.form.emit(
+            StripWave(
+                frame,
+                site,
+                scalars,
+                vectors,
+                self._addresses,
+                self._guards,
+                strides,
+                loads_pairs=pairs,
+            )
+        )
+
+    def _must_wait(self, site: Site) -> bool:
+        """Whether an instruction needs a scalar that is only there after the open strip."""
+        late = self._scalars.late
+        masks = (it for it in site.effects.flags if site.uses.flags & late)
+        return bool(site.uses.reads & late) or any(
+            mask in TESTED_PAIRS or (pair and not self._scalars.flags(pair))
+            for mask in masks
+            for pair in [site.registers(mask, 2)]
+        )
+
+    def _outlasting(self, number: int) -> Live:
+        """The registers that are live after an instruction's stretch, with the values it leaves."""
+        replaced, last = 0, self._sites[number]
+        for later in self._sites[number + 1 :] if not last.sets_exec else ():
+            replaced, last = replaced | later.uses.writes, later
+            if later.sets_exec:
                 break
+        live = self._liveness.before(last.offset) if last.sets_exec else self._liveness.after(last)
+        return Live(live.active & ~replaced, live.inactive)
 
-    with suppress(Misfit):
-        build_handler(attempt)
-    return plans[-1]
-
-
-def _emit(trace: Frame, first: Site, site: Site, strip: Strip) -> LoneWave | None:
-    if not site.is_scalar:
-        strip.open()
-        site.form.emit(StripWave(SiteFrame(trace, first, site), strip))
-    elif strip.is_open:
-        with strip.before_loop():
-            site.form.emit(StripWave(SiteFrame(trace, first, site), strip))
-    else:
-        site.form.emit(lone := LoneWave(SiteFrame(trace, first, site)))
-        return lone
-    return None
-
-
-def _emit_trace(plans: Sequence[_Plan], trace: Frame) -> None:
-    first = plans[0].sites[0]
-    for index, plan in enumerate(plans, start=1):
-        strip = Strip(trace)
-        for site in plan.sites:
-            _emit(trace, first, site, strip)
-        later_inputs = {number for later in plans[index:] for number in later.inputs}
-        strip.close(later_inputs if plans[-1].ends else None)
-    last = SiteFrame(trace, first, plans[-1].sites[-1])
-    last.run(last.next_record)
+    def _loads_pairs(self, number: int) -> bool:
+        """Whether the first register that an instruction loads is next read as half of a pair."""
+        site = self._sites[number]
+        if not site.effects.loads:
+            return False
+        first = min(site.registers(operand).start for operand in site.effects.writes)
+        for later in self._sites[number + 1 :]:
+            for operand, dwords in later.effects.reads.items():
+                if operand.place is Place.VECTOR and later.registers(operand).start == first:
+                    return dwords == 2 and not (later.effects.loads or later.effects.stores)
+        return False

@@ -1,155 +1,151 @@
-"""The wave and the lanes that semantics see while a strip is made."""
+"""The wave and the lanes that semantics see while a trace is made."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
 
-from wavetank.engine.handlers.accesses import CHUNK
+from wavetank.engine.handlers.accesses import CHUNK, holds_span
 from wavetank.engine.handlers.lanes import HandlerLanes
 from wavetank.engine.handlers.wave import HandlerWave
 from wavetank.engine.translator.accesses import StripAccess
-from wavetank.engine.translator.addresses import Displaced, Uniform
-from wavetank.engine.translator.site import Misfit, SiteFrame
-from wavetank.engine.translator.strip import Strip
-from wavetank.ir.memory import Variable
-from wavetank.ir.types import Type, boolean, f32, u64
+from wavetank.engine.translator.addresses import Addresses
+from wavetank.engine.translator.effects import dwords_of
+from wavetank.engine.translator.guards import Guards
+from wavetank.engine.translator.scalars import Scalars
+from wavetank.engine.translator.scattered import load_for_scalar_unit
+from wavetank.engine.translator.site import TESTED_PAIRS, Site, SiteFrame
+from wavetank.engine.translator.vectors import LOADED, Vectors
+from wavetank.ir.control import when
+from wavetank.ir.memory import Variable, load
+from wavetank.ir.operations import deinterleave
+from wavetank.ir.types import Type, boolean, f32, u32, u64
 from wavetank.ir.values import Value, constant, opaque
-from wavetank.isa.machine import Access, Lanes, Wave
+from wavetank.isa.machine import Access, Lanes
 from wavetank.isa.operands import Operand, Place
 
 
-def _misfit(*arguments: object, **keywords: object) -> NoReturn:
-    raise Misfit
+class ScalarWave(HandlerWave):
+    """For a scalar instruction. If it is `late`, so are its results."""
 
-
-def _dwords(type: Type, lanes: int = 0) -> int:
-    return max(type.bits // 32, 1) * max(lanes, 1)
-
-
-class LoneWave(HandlerWave):
-    """For a scalar instruction outside any loop, which can do all that its handler does."""
-
-    def __init__(self, frame: SiteFrame) -> None:
+    def __init__(
+        self, frame: SiteFrame, site: Site, scalars: Scalars, *, late: bool = False
+    ) -> None:
         super().__init__(frame)
-        #: The wave never runs another instruction.
-        self.has_ended = False
-
-    lanes = all_lanes = register_address = _misfit
-
-    def barrier(self) -> None:
-        self.may_leave = True
-        super().barrier()
-
-    def end(self) -> None:
-        self.has_ended = True
-        super().end()
-
-
-class StripWave(Wave):
-    """For an instruction of an open strip."""
-
-    def __init__(self, frame: SiteFrame, strip: Strip) -> None:
-        self._frame, self._site, self._strip = frame, frame.site, strip
-        self._lanes: _StripLanes | None = None
+        self.frame, self.site, self.scalars, self._late = frame, site, scalars, late
 
     def read(self, operand: Operand, type: Type) -> Value:
-        self._strip.require_whole(self._site.registers(operand, _dwords(type)))
-        with self._strip.before_loop():
-            return self._frame.scalar(operand, type)
+        registers = self.site.registers(operand, dwords_of(type))
+        if not registers:
+            bits = self.site.slots[operand.slot].constant % (1 << 64) >> 32 * operand.step
+            return constant(bits, type.unsigned).view(type)
+        value = self.scalars.read(registers)
+        return (value == 0 if operand in TESTED_PAIRS else value).to(type.unsigned).view(type)
 
     def write(self, operand: Operand, value: Value) -> None:
-        registers = self._site.registers(operand, _dwords(value.type, value.lanes))
-        if self._site.is_scalar:
-            self._strip.require_whole(registers, write=True)
-            HandlerWave(self._frame).write(operand, value)
-        elif self._lanes and self._lanes.collected is not None:
-            self._strip.set_mask(registers, self._lanes.collected)
-        else:
-            raise Misfit
-
-    def lanes(self, *, bulky: bool = False) -> Iterator[Lanes]:
-        self._strip.require_straight_code()
-        if self._lanes or self._site.is_scalar:
-            raise Misfit
-        self._lanes = _StripLanes(self._frame, self._strip, self)
-        yield self._lanes
+        registers = self.site.registers(operand, dwords_of(value.type, value.lanes))
+        self.scalars.write(registers, value, late=self._late)
 
     def scalar_unit(self) -> Lanes:
-        if not self._site.is_scalar:
-            raise Misfit
-        return _ScalarUnit(self._frame, self._strip)
-
-    def next_pc(self) -> Value:
-        return HandlerWave(self._frame).next_pc()
-
-    all_lanes = register_address = state = set_state = placement = _misfit
-    cycles = nanoseconds = stall = polled_clock = branch = jump = barrier = wait = _misfit
-    before_lock = end = stop = interrupt = refresh_code = fence = update_global_sync = _misfit
+        return _ScalarUnit(self._frame, constant(0, u64), 1, None)
 
 
 class _ScalarUnit(HandlerLanes):
-    """Its loads go before the strip's loop, and so before that loop's stores."""
-
-    def __init__(self, frame: SiteFrame, strip: Strip) -> None:
-        super().__init__(frame, constant(0, u64), 1, None)
-        self._site, self._strip = frame.site, strip
+    _frame: SiteFrame
 
     def load(self, access: Access) -> list[Value]:
-        self._strip.note_access(self._site, access.space, write=False)
-        return super().load(access)
+        region = self._frame.cached_region(write=False)
+        offset = access.address - region.start
+        place = Variable(region.host + offset)
+        with when(~holds_span(offset, access.size, region.size), likely=False):
+            place.set(load_for_scalar_unit(self._frame, access))
+        return deinterleave(load(place.get(), u32, access.size // 4), access.size // 4)
 
-    store = update = polled = _misfit
+
+class StripWave(ScalarWave):
+    """For a vector instruction, within the open strip.
+
+    Its accesses expect `strides`. What it loads is best kept as 64-bit values if it `loads_pairs`.
+    """
+
+    def __init__(
+        self,
+        frame: SiteFrame,
+        site: Site,
+        scalars: Scalars,
+        vectors: Vectors,
+        addresses: Addresses,
+        guards: Guards,
+        strides: Sequence[int] | None,
+        *,
+        loads_pairs: bool,
+    ) -> None:
+        super().__init__(frame, site, scalars)
+        self.vectors, self.addresses = vectors, addresses
+        self.guards, self.strides, self.loads_pairs = guards, strides, loads_pairs
+        #: The flags that the instruction makes a mask of.
+        self.collected: Value
+
+    def write(self, operand: Operand, value: Value) -> None:
+        registers = self.site.registers(operand, 2)
+        self.scalars.write_mask(registers, self.vectors.strip, self.collected)
+
+    def lanes(self, *, bulky: bool = False) -> Iterator[Lanes]:
+        yield _StripLanes(self)
 
 
 class _StripLanes(HandlerLanes):
-    def __init__(self, frame: SiteFrame, strip: Strip, wave: StripWave) -> None:
-        super().__init__(frame, strip.chunk.first, CHUNK, strip.chunk.active)
-        self._site, self._strip, self._wave = frame.site, strip, wave
-        #: The flags that the instruction makes a mask of.
-        self.collected: Value | None = None
-
-    only = _misfit
+    def __init__(self, wave: StripWave) -> None:
+        super().__init__(wave.frame, wave.vectors.strip.first, CHUNK, None)
+        self._wave, self._site, self._vectors = wave, wave.site, wave.vectors
 
     def read(self, operand: Operand, type: Type) -> Value:
         if operand.place is not Place.VECTOR:
-            return Uniform(self._wave.read(operand, type), CHUNK)
-        value = self._strip.read(self._site.registers(operand, _dwords(type)))
-        return value if type == value.type else value.to(type.unsigned).view(type)
+            return self._wave.read(operand, type).broadcast(CHUNK)
+        value = self._vectors.read(self._site.registers(operand, dwords_of(type)))
+        return value.to(type.unsigned).view(type)
 
     def isolated(self, bits: Value) -> Value:
+        if bits.origin == (LOADED,):
+            return bits
         return opaque(bits.view(f32.resized(bits.type.bits))).view(bits.type)
 
     def write(self, operand: Operand, value: Value) -> None:
-        registers = self._site.registers(operand, _dwords(value.type))
-        self._strip.write(registers, value.broadcast(CHUNK))
+        registers = self._site.registers(operand, dwords_of(value.type))
+        self._vectors.write(registers, value.broadcast(CHUNK))
 
     def flags(self, operand: Operand) -> Value:
-        if (made := self._strip.mask(self._site.registers(operand, 2))) is not None:
-            return made
-        bits = self._wave.read(operand, u64) >> self._first
-        return bits.to(u64.resized(CHUNK)).view(boolean, CHUNK)
+        strip, registers = self._vectors.strip, self._site.registers(operand, 2)
+        if not registers or operand in TESTED_PAIRS:
+            return strip.part_of(self._wave.read(operand, u64)).view(boolean, CHUNK)
+        flags = self._wave.scalars.flags(registers)
+        assert flags
+        return flags(strip)
 
     def collect(self, mask: Variable, flags: Value) -> None:
-        self._strip.require_straight_code()
-        self.collected = flags
+        self._wave.collected = flags
 
     def load(self, access: Access) -> list[Value]:
-        quick = self._quick(access, write=False)
-        return quick.load() if quick else super().load(access)
+        in_pairs = self._wave.loads_pairs and access.size % 8 == 0
+        units = self._access_in(access, in_pairs).load(self._strides(access.size, 0))
+        if in_pairs:
+            return [half for unit in units for half in self._vectors.cut(unit)]
+        return [unit.to(u32).made_by(LOADED) for unit in units]
 
     def store(self, access: Access, dwords: Sequence[Value]) -> None:
-        if quick := self._quick(access, write=True):
-            quick.store(dwords)
+        pairs = list(zip(dwords[::2], dwords[1::2], strict=False))
+        in_pairs = access.size % 8 == 0 and all(self._vectors.is_cut(*pair) for pair in pairs)
+        if in_pairs:
+            units = [self._vectors.pair(*pair) for pair in pairs]
         else:
-            super().store(access, dwords)
+            units = [dword.bits.to(_unit(access)).broadcast(CHUNK) for dword in dwords]
+        self._access_in(access, in_pairs).store(units, self._strides(access.size))
 
-    def update(self, access: Access, operation: Callable[..., Value], *operands: Value) -> Value:
-        self._strip.note_access(self._site, access.space, write=True)
-        return super().update(access, operation, *operands)
+    def _strides(self, *guesses: int) -> Sequence[int]:
+        return guesses if self._wave.strides is None else self._wave.strides
 
-    def _quick(self, access: Access, *, write: bool) -> StripAccess | None:
-        self._strip.require_straight_code()
-        self._strip.note_access(self._site, access.space, write=write)
-        address = access.address
-        if isinstance(address, Displaced) and access.length is None and access.pitch is None:
-            return StripAccess(self._frame, self._strip.chunk, access, address, write=write)
-        return None
+    def _access_in(self, access: Access, pairs: bool) -> StripAccess:
+        wave = self._wave
+        unit = u64 if pairs else _unit(access)
+        return StripAccess(wave.frame, wave.vectors, wave.addresses, wave.guards, access, unit)
+
+
+def _unit(access: Access) -> Type:
+    return u32.resized(min(8 * access.size, 32))

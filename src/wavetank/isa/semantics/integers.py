@@ -1,5 +1,6 @@
 """Integer rules that the scalar and the vector unit share."""
 
+from wavetank.ir.halves import halves
 from wavetank.ir.operations import leading_zeros, trailing_zeros
 from wavetank.ir.types import u32
 from wavetank.ir.values import Value, select
@@ -39,7 +40,7 @@ def widened(value: Value) -> Value:
 
 
 def high_product(a: Value, b: Value) -> Value:
-    return (widened(a) * widened(b) >> a.type.bits).to(a.type)
+    return halves(widened(a) * widened(b))[1].view(a.type)
 
 
 def add_with_carry(a: Value, b: Value, carry: Value) -> tuple[Value, Value]:

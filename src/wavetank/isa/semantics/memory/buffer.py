@@ -69,13 +69,13 @@ class Buffer:
         index = select(self._adds_lane, lanes.index, 0)
         if operands.lane_index is not None:
             index += lanes.read(operands.lane_index, u32)
-        is_swizzled, group_bits = descriptor.swizzle_enable != 0, descriptor.index_stride + 3
-        in_group = index & (1 << group_bits) - 1
-        row = (index >> group_bits) * self._stride + (offset & ~3)
-        swizzled = (row << group_bits) + in_group * 4 + (offset & 3)
-        place = select(is_swizzled, swizzled, index * self._stride + offset)
+        # Swizzling interleaves the dwords of a group of records. Without it, a group has one.
+        group_bits = select(descriptor.swizzle_enable != 0, descriptor.index_stride + 3, 0)
+        group = (index >> group_bits) * (self._stride << group_bits)
+        record = group + (index & (1 << group_bits) - 1) * 4
+        place = record + (((offset & ~3) << group_bits) + (offset & 3))
         address = place.to(u64) + (descriptor.base + self._scalar_offset.to(u64))
-        pitch = select(is_swizzled, 4 << group_bits, 4).to(u64)
+        pitch = (4 << group_bits).to(u64)
         return Access(Space.BUFFER, address, size, self._length(index, offset, size, check), pitch)
 
     def _length(self, index: Value, offset: Value, size: int, check: Check) -> Value:
