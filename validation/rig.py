@@ -40,7 +40,7 @@ class Rig:
 
     @functools.cached_property
     def gpu(self) -> Gpu:
-        return Gpu(self._name, mode="timing", settings=self._settings)
+        return Gpu(self._name, mode="timing", threads=1, settings=self._settings)
 
     @functools.cached_property
     def kernels(self):

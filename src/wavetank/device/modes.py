@@ -9,9 +9,9 @@ MODES = ("functional", "timing")
 
 
 def create_machine(configs: Sequence[GpuConfig], mode: str, threads: int | None) -> Machine:
-    """The timing model runs on the caller's thread, and is imported only when it is wanted."""
+    """The timing model is imported only when it is wanted."""
     if mode == "functional":
         return FunctionalMachine(configs, threads)
     from wavetank.device.timed.machine import TimedMachine
 
-    return TimedMachine(configs)
+    return TimedMachine(configs, threads=threads)

@@ -50,7 +50,7 @@ class StudyRunner(TimedRunner):
     def __init__(
         self, configs: Sequence[GpuConfig], threads: int | None, choice: Choice, solitude: Solitude
     ) -> None:
-        super().__init__(configs, Timeline())
+        super().__init__(configs, Timeline(), threads)
         selection = choice.selection
         self.choice, self.witness, self.solitude = choice, Witness(), solitude
         anywhere = selection.kernel_regex is not None or selection.region is not None
@@ -102,6 +102,7 @@ class StudyRunner(TimedRunner):
             execution.conclude()
 
     def pause(self, execution: Execution, paused: bool) -> None:
+        super().pause(execution, paused)
         self._stages.pause(execution, paused)
 
     def conclude(self, execution: Execution, gpu: int) -> Times:

@@ -15,10 +15,15 @@ from wavetank.timing.instructions import (
     VECTOR_MEMORY_KINDS,
     Kind,
 )
-from wavetank.timing.model.cache import BYTES_PER_WAY, SECTORS, WAY_GROUP
+from wavetank.timing.model.cache import BYTES_PER_WAY, SECTORS, padded_ways
+from wavetank.timing.model.slots import empty_keys
 from wavetank.timing.state import (
     CODE_LINE,
+    HOST_LINE,
+    MAX_WAVE_SLOTS,
     NEVER,
+    NO_KEY,
+    PATTERNS,
     SCALAR_LINE,
     SECTOR,
     TICKS,
@@ -29,21 +34,24 @@ from wavetank.timing.state import (
     Die,
     Kernel,
     Model,
+    Pattern,
     Settings,
     Simd,
     TimedWave,
     Unit,
 )
+from wavetank.timing.tape import Mark
 
 _L2_TLB_WAYS = 16
-_HOST_LINE, _BLOCK = 64, 256 << 20
-_UNITS = {
+_BLOCK = 256 << 20
+_UNITS: dict[int, Unit] = {
     Kind.SCALAR: Unit.SCALAR,
     Kind.BRANCH: Unit.BRANCH,
     Kind.LDS: Unit.LDS,
     Kind.GLOBAL_SYNC: Unit.LDS,
     Kind.BARRIER: Unit.CONTROL,
     Kind.END: Unit.CONTROL,
+    **dict.fromkeys(Mark, Unit.FEED),
     **dict.fromkeys(ALU_KINDS, Unit.VECTOR),
     **dict.fromkeys(MATRIX_KINDS, Unit.MATRIX),
     **dict.fromkeys(SCALAR_MEMORY_KINDS, Unit.SCALAR_MEMORY),
@@ -51,19 +59,14 @@ _UNITS = {
 }
 
 
-def _settings(gpu: GpuConfig) -> Settings:
-    settings = Settings(dies=gpu.dies)
+def settings_of(gpu: GpuConfig) -> Settings:
+    settings = Settings(dies=gpu.dies, has_dies=gpu.dies > 1, has_l3=gpu.l3.size > 0)
+    settings.slot_count = round_up(gpu.cu.waves_per_simd, MAX_WAVE_SLOTS // 2)
     for key, parameter in PARAMETERS.items():
         if hasattr(Settings, name := key.replace(".", "_")):
             setattr(settings, name, parameter.value_in(gpu))
     for kind, unit in _UNITS.items():
         settings.units[kind] = unit
-    for kind in ALU_KINDS:
-        own = getattr(gpu.alu, f"{kind.name.lower()}_cycles")
-        settings.costs[kind] = max(own, gpu.cu.issue_cycles)
-    settings.costs[Kind.SCALAR] = gpu.cu.issue_cycles
-    for kind in MATRIX_KINDS:
-        settings.costs[kind] = getattr(gpu.matrix, f"{kind.name.lower().partition('_')[2]}_rate")
     _set_rates(settings, gpu)
     return settings
 
@@ -105,6 +108,37 @@ def _set_rates(settings: Settings, gpu: GpuConfig) -> None:
     settings.wave_dispatch_ticks = gpu.dispatcher.wave_cycles * TICKS // engines
 
 
+def caches_of(gpu: GpuConfig) -> dict[str, tuple[int, CacheArray]]:
+    """For each array of caches, how many they are and their layout, as yet with no memory."""
+    count, tlb, banks = gpu.cu.count, gpu.tlb, gpu.l2.banks
+    request, page = gpu.l1.line_size, tlb.page_size
+    caches = {
+        "l1": (count, _array(gpu.l1.size, request, gpu.l1.ways)),
+        "l2": (
+            gpu.dies * banks,
+            _array(gpu.l2.size // banks, max(gpu.l2.line_size, request), gpu.l2.ways),
+        ),
+        "l3": (1, _array(gpu.l3.size, SECTORS * min(SECTOR, request), gpu.l3.ways)),
+        "l1_tlb": (count, _array(tlb.l1_entries * page, page, tlb.l1_entries)),
+        "l2_tlb": (gpu.dies, _array(tlb.l2_entries * page, page, _L2_TLB_WAYS)),
+    }
+    for name, line in (("scalar_cache", SCALAR_LINE), ("instruction_cache", CODE_LINE)):
+        cache = getattr(gpu, name)
+        caches[name] = -(-count // cache.shared_by), _array(cache.size, line, cache.ways)
+    return caches
+
+
+def _array(size: int, line_size: int, ways: int) -> CacheArray:
+    lines = max(size // line_size, 1)
+    ways = min(ways, lines)
+    return CacheArray(None, lines // ways, ways, padded_ways(ways), line_size.bit_length() - 1)
+
+
+def wave_slots(gpu: GpuConfig) -> int:
+    """It also bounds the resident work-groups: one stays while any of its waves has a slot."""
+    return gpu.cu.count * gpu.cu.simds * gpu.cu.waves_per_simd
+
+
 class Hardware:
     """The state of one GPU's model, and the memory that holds it."""
 
@@ -114,7 +148,7 @@ class Hardware:
         self._free = range(0)
         self.caches: dict[str, Any] = {}
         self.model = model = self.array(Model, 1)[0]
-        model.settings = _settings(gpu)
+        model.settings = settings_of(gpu)
         self.kernels = self.array(Kernel, gpu.command.queues)
         self.dies = self.array(Die, gpu.dies)
         model.kernels, model.dies = ctypes.addressof(self.kernels), ctypes.addressof(self.dies)
@@ -125,15 +159,23 @@ class Hardware:
         model.l2_free = self._words(gpu.dies * gpu.l2.banks)
         model.l3_free = self._words(gpu.memory.channels)
         model.channels = ctypes.addressof(self.array(Channel, gpu.memory.channels))
-        model.wheel_words = -(-(gpu.cu.count * gpu.cu.simds + gpu.dies) // 64)
-        model.visits = self._words((model.wheel_words + 1) * 64)
-        model.wheel = self._words(WHEEL_BUCKETS * model.wheel_words)
+        model.simd_words, die_words = (
+            -(-it // 64) for it in (gpu.cu.count * gpu.cu.simds, gpu.dies)
+        )
+        model.bucket_words = model.simd_words + die_words
+        model.wheel = self._words(WHEEL_BUCKETS * model.bucket_words)
+        model.visits, model.due_dies = self._words(model.simd_words * 64), self._words(die_words)
+        model.patterns = ctypes.addressof(self.array(Pattern, PATTERNS))
+        # Each resident work-group has one job at most.
+        model.jobs.mask = (1 << wave_slots(gpu).bit_length()) - 1
+        model.jobs.queue = self._words(model.jobs.mask + 1)
 
     def array(self, element: Any, count: int) -> Any:
         """The model's time goes to the host's cache and TLB misses, so its arrays lie together."""
-        size = round_up(ctypes.sizeof(element) * count, _HOST_LINE)
-        if len(self._free) < size:
-            self._memory.append(memory := dense_memory(max(size, _BLOCK)))
+        size = round_up(ctypes.sizeof(element) * count, HOST_LINE)
+        # A lookup in a small set reads beyond it.
+        if len(self._free) < size + HOST_LINE:
+            self._memory.append(memory := dense_memory(max(size + HOST_LINE, _BLOCK)))
             self._free = range(address_of(memory), address_of(memory) + len(memory))
         address, self._free = self._free[0], self._free[size:]
         return (element * count).from_address(address)
@@ -159,31 +201,16 @@ class Hardware:
             unit.instruction_cache = number // gpu.instruction_cache.shared_by
             unit.simds = ctypes.addressof(simds[number * cu.simds])
             unit.misses = ctypes.addressof(misses[number])
+        keys = Simd(keys=tuple(empty_keys())).keys
         for number, simd in enumerate(simds):
-            simd.number, simd.wake, simd.waves = number, NEVER, ctypes.addressof(waves[number])
-            simd.next_wave = simd.waves
+            simd.number, simd.next, simd.waves = number, NO_KEY, ctypes.addressof(waves[number])
+            simd.keys = keys
             simd.compute_unit = ctypes.addressof(units[number // cu.simds])
 
     def _build_caches(self) -> None:
-        gpu, count, tlb = self._gpu, self._gpu.cu.count, self._gpu.tlb
-        request, page = gpu.l1.line_size, tlb.page_size
-        self._cache("l1", count, gpu.l1.size, request, gpu.l1.ways)
-        for name, line in (("scalar_cache", SCALAR_LINE), ("instruction_cache", CODE_LINE)):
-            cache = getattr(gpu, name)
-            self._cache(name, -(-count // cache.shared_by), cache.size, line, cache.ways)
-        banks, line = gpu.l2.banks, max(gpu.l2.line_size, request)
-        self._cache("l2", gpu.dies * banks, gpu.l2.size // banks, line, gpu.l2.ways)
-        self.model.dirty_sets = self._words(-(-banks * self.model.l2.sets // 64))
-        self._cache("l3", 1, gpu.l3.size, SECTORS * self.model.settings.sector_size, gpu.l3.ways)
-        self._cache("l1_tlb", count, tlb.l1_entries * page, page, tlb.l1_entries)
-        self._cache("l2_tlb", gpu.dies, tlb.l2_entries * page, page, _L2_TLB_WAYS)
-
-    def _cache(self, name: str, instances: int, size: int, line_size: int, ways: int) -> None:
-        lines = max(size // line_size, 1)
-        ways = min(ways, lines)
-        sets, padded = lines // ways, round_up(ways, WAY_GROUP)
-        self.caches[name] = memory = self.array(
-            ctypes.c_uint8 * BYTES_PER_WAY, instances * sets * padded
-        )
-        array = CacheArray(ctypes.addressof(memory), sets, ways, padded, line_size.bit_length() - 1)
-        setattr(self.model, name, array)
+        for name, (instances, array) in caches_of(self._gpu).items():
+            ways = instances * array.sets * array.padded_ways
+            self.caches[name] = self.array(ctypes.c_uint8 * BYTES_PER_WAY, ways)
+            array.memory = ctypes.addressof(self.caches[name])
+            setattr(self.model, name, array)
+        self.model.dirty_sets = self._words(-(-self._gpu.l2.banks * self.model.l2.sets // 64))

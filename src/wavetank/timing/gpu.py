@@ -1,6 +1,8 @@
 """One GPU in timing mode: kernels go in, time is advanced, and timings come out."""
 
 import ctypes
+import os
+import threading
 from collections import deque
 
 from wavetank.config import GpuConfig
@@ -13,34 +15,40 @@ from wavetank.engine.routines.entry import enter
 from wavetank.errors import WavetankError
 from wavetank.timing.assembly import Hardware
 from wavetank.timing.counters import KernelTiming
-from wavetank.timing.instructions import annotate
-from wavetank.timing.model.clock import compile_model
+from wavetank.timing.instructions import annotator_for
+from wavetank.timing.model.compiled import compile_model
 from wavetank.timing.physical import PhysicalMemory
 from wavetank.timing.policies import policies_of
 from wavetank.timing.queues import HardwareQueue, TimedExecution
-from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS, Segment
+from wavetank.timing.shape import shape_of
+from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS, Helper, Segment
 
 __all__ = ["KernelTiming", "TimedExecution", "TimedGpu"]
 
+_LEAST_BUDGET, _MOST_BUDGET, _STEPS = 20_000, 200_000, 8
 _MAP_SEGMENT = ctypes.CFUNCTYPE(ctypes.c_uint32, *[ctypes.c_uint64] * 3)
 
 
 class TimedGpu:
-    """It runs on the caller's thread, and how its time is cut into calls changes no result."""
+    """How its time is cut into calls changes no result, and nor does the number of threads.
 
-    def __init__(self, config: GpuConfig, index: int = 0) -> None:
+    It runs on the caller's thread. With more `threads` than one, a second may run the engine.
+    """
+
+    def __init__(self, config: GpuConfig, index: int = 0, threads: int | None = 1) -> None:
         self.config = config
-        self._compiled = compile_model(policies_of(config))
+        self._compiled = compile_model(policies_of(config), shape_of(config))
         self.hardware = Hardware(config)
         self._model = self.hardware.model
         self._callback = _MAP_SEGMENT(self._map_segment)
         self._model.routines = self._compiled.routines
         self._model.routines.map_segment = ctypes.cast(self._callback, ctypes.c_void_p)
         self.memory = PhysicalMemory(config, index)
-        self._programs = Programs(annotate)
+        self._programs = Programs(annotator_for(config))
         self._queues: list[HardwareQueue] = []
         self._waiting: deque[TimedExecution] = deque()
         self._notices: list[Notice] = []
+        self._may_have_helper = min(threads or 2, len(os.sched_getaffinity(0))) > 1
         self.l2_is_stale = False
 
     @property
@@ -67,6 +75,13 @@ class TimedGpu:
     def cancel(self, execution: TimedExecution) -> None:
         """No more of its instructions run. A `Finished` notice follows once its waves are gone."""
         execution.dispatch.stopped = 1
+        self.rest()
+
+    def rest(self) -> None:
+        """Finish what the engine has been asked for. No wave then runs before `advance`."""
+        jobs = self._model.jobs
+        if jobs.seen_done < jobs.requested:
+            enter(self._compiled.complete, self._model, jobs.requested)
 
     def note_outside_write(self, space: AddressSpace, address: int, size: int) -> None:
         """A DMA engine has written through the memory-side cache. The next kernel has no L2."""
@@ -78,14 +93,20 @@ class TimedGpu:
             enter(self._compiled.fill_l3, self._model, end)
 
     def close(self) -> None:
+        for queue in self._queues:
+            if queue.execution:
+                self.cancel(queue.execution)
         self._waiting.clear()
         self._queues.clear()
 
-    def advance(self, until_ns: int | None = None, instructions: int = 20_000) -> list[Notice]:
-        """Run until then, or a notice, or there is nothing to do, or after about so much work."""
+    def advance(self, until_ns: int | None = None, instructions: int | None = None) -> list[Notice]:
+        """Run until then, or a notice, or there is nothing to do, or after about so much work.
+
+        Only in the last case may the engine go on meanwhile: nothing else is due at that instant.
+        """
         model = self._model
         until = NEVER if until_ns is None else self._cycle(until_ns)
-        model.budget = instructions
+        model.budget = instructions or self._usual_budget()
         while True:
             self._settle()
             if self._notices or model.now >= until or model.budget <= 0:
@@ -98,8 +119,15 @@ class TimedGpu:
                 break
             else:
                 model.now = stop
+        if self._notices or model.now >= until:
+            self.rest()
         notices, self._notices = self._notices, []
         return notices
+
+    def _usual_budget(self) -> int:
+        """Coming back is dear, but a kernel's progress is to be seen in fine enough steps."""
+        so_far = min((it.kernel.instructions for it in self._queues if it.execution), default=0)
+        return int(min(max(so_far // _STEPS, _LEAST_BUDGET), _MOST_BUDGET))
 
     def _cycle(self, nanoseconds: int) -> int:
         return round_up(-(-nanoseconds * self.config.cu.clock_mhz // 1000), BUCKET_CYCLES)
@@ -130,9 +158,9 @@ class TimedGpu:
         return free
 
     def _dispatch(self, queue: HardwareQueue) -> None:
-        """A kernel's acquire empties the first caches, since others may have written memory."""
         queue.dispatch_cycle = None
-        self.hardware.empty_caches("l1", "scalar_cache", *["l2"] * self.l2_is_stale)
+        if self.l2_is_stale:
+            self.hardware.empty_caches("l2")
         self.l2_is_stale = False
         kernel = queue.kernel
         for number, die in enumerate(self.hardware.dies[: kernel.unstarted]):
@@ -148,12 +176,22 @@ class TimedGpu:
     def _run(self, queues: list[HardwareQueue], until: int) -> None:
         running = [(queue, queue.execution) for queue in queues if queue.execution]
         for queue, execution in running:
-            queue.attach(execution)
+            if not queue.is_attached:
+                self.rest()
+                queue.attach(execution)
         enter(self._compiled.advance, self._model, until)
         for queue, execution in running:
-            execution.add(queue.worker.detach())
+            queue.report_progress(execution)
+        if self._may_have_helper and self._model.jobs.helper == Helper.WANTED:
+            self._model.jobs.helper = Helper.AWAKE
+            threading.Thread(target=self._help, name="recorder", daemon=True).start()
+
+    def _help(self) -> None:
+        """The thread keeps the model alive, and ends by itself soon after its last job."""
+        enter(self._compiled.help, self._model)
 
     def _finish(self, queue: HardwareQueue, execution: TimedExecution) -> None:
+        queue.detach(execution)
         if not execution.dispatch.stopped:
             if self.config.dies > 1:
                 enter(self._compiled.write_back, self._model, queue.kernel.number)

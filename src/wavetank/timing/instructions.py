@@ -2,10 +2,14 @@
 
 import re
 from ctypes import Structure, c_uint8, c_uint16
+from dataclasses import dataclass
 from enum import IntEnum, IntFlag, auto
 
+from wavetank.config import GpuConfig
+from wavetank.engine.state import NOTE_SIZE
 from wavetank.isa.decoder import Instruction
 from wavetank.isa.encodings import Encoding
+from wavetank.isa.targets import WAVE_SIZE
 
 
 class Kind(IntEnum):
@@ -71,16 +75,41 @@ class Trait(IntFlag):
 
 
 class Note(Structure):
-    """What the model keeps in an instruction's record."""
+    """What the model keeps in an instruction's record. A tape's `Entry` begins with it."""
 
     _fields_ = (
         ("kind", c_uint8),
         ("traits", c_uint8),
-        # s_waitcnt: its operand. An idle instruction: its issue slots. A matrix instruction: its
-        # multiply-adds for each lane. The LDS: the dwords that each lane sends to it.
+        # Its cycles, if it is arithmetic or a branch. s_waitcnt: its operand. An idle instruction:
+        # its issue slots. The LDS: the dwords that each lane sends to it.
         ("amount", c_uint16),
-        ("least_cycles", c_uint16),
     )
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """Equal ones share their records."""
+
+    #: By kind: an instruction's cycles, the matrix core's rate, or 0.
+    costs: tuple[int, ...]
+
+    def __call__(self, instruction: Instruction) -> bytes:
+        if instruction.encoding is Encoding.MAI:
+            note = _matrix(instruction, self.costs)
+        else:
+            note = _note(instruction)
+            note.amount = self.costs[note.kind] or note.amount
+        return bytes(note).ljust(NOTE_SIZE, b"\0")
+
+
+def annotator_for(gpu: GpuConfig) -> Annotator:
+    issue = gpu.cu.issue_cycles
+    costs = {Kind.SCALAR: issue, Kind.BRANCH: issue}
+    for kind in ALU_KINDS:
+        costs[kind] = max(getattr(gpu.alu, f"{kind.name.lower()}_cycles"), issue)
+    for kind in MATRIX_KINDS:
+        costs[kind] = getattr(gpu.matrix, f"{kind.name.lower().partition('_')[2]}_rate")
+    return Annotator(tuple(costs.get(kind, 0) for kind in Kind))
 
 
 _SLOTS_PER_SLEEP = 16
@@ -104,21 +133,19 @@ _MESSAGES = ("s_sendmsg", "s_trap", "s_icache", "s_setprio", "s_sethalt", "s_wak
 _FLAT_ENCODINGS = (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
 
 
-def annotate(instruction: Instruction) -> bytes:
+def kind_of(instruction: Instruction) -> Kind:
+    return Kind(Annotator((0,) * len(Kind))(instruction)[Note.kind.offset])
+
+
+def _note(instruction: Instruction) -> Note:
     name, encoding = instruction.name, instruction.encoding
-    if encoding is Encoding.MAI:
-        note = _matrix(instruction)
-    elif name.startswith("v_"):
-        note = Note(next((kind for rule, kind in _VECTOR_KINDS if rule.match(name)), Kind.BASIC))
-    elif encoding is Encoding.SMEM:
-        note = _scalar_memory(instruction)
-    elif encoding is Encoding.DS:
-        note = _data_share(instruction)
-    elif name.startswith("s_"):
-        note = _scalar(instruction)
-    else:
-        note = _vector_memory(instruction)
-    return bytes(note)
+    if name.startswith("v_"):
+        return Note(next((kind for rule, kind in _VECTOR_KINDS if rule.match(name)), Kind.BASIC))
+    if encoding is Encoding.SMEM:
+        return _scalar_memory(instruction)
+    if encoding is Encoding.DS:
+        return _data_share(instruction)
+    return _scalar(instruction) if name.startswith("s_") else _vector_memory(instruction)
 
 
 def _scalar(instruction: Instruction) -> Note:
@@ -170,7 +197,7 @@ def _vector_memory(instruction: Instruction) -> Note:
     return Note(Kind.VECTOR_CONTROL, Trait.COMMUNICATES | Trait.INVALIDATES * empties_l1)
 
 
-def _matrix(instruction: Instruction) -> Note:
+def _matrix(instruction: Instruction, rates: tuple[int, ...]) -> Note:
     match = _MATRIX_NAME.fullmatch(instruction.name)
     assert match is not None, instruction.name
     sparse, depth, element, suffix = match[1], int(match[4]), match[5], match[6]
@@ -180,4 +207,5 @@ def _matrix(instruction: Instruction) -> Note:
     if older_bf16 or element == "xf32":
         amount *= 2
     least = 16 if element == "f64" else registers * 64 // _RESULTS_PER_CYCLE
-    return Note(_MATRIX_KINDS.get(element, Kind.MATRIX_F16), 0, amount, least)
+    kind = _MATRIX_KINDS.get(element, Kind.MATRIX_F16)
+    return Note(kind, 0, max(amount * WAVE_SIZE // max(rates[kind], 1), least))

@@ -9,15 +9,17 @@ import numpy as np
 from wavetank.config import GpuConfig
 from wavetank.config.occupancy import occupancy
 from wavetank.engine.execution import Execution, Interrupt
-from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
-from wavetank.engine.native import address_of, sparse_memory
+from wavetank.engine.native import address_of, dense_memory, sparse_memory
 from wavetank.engine.pages import Visit
 from wavetank.engine.program import Program
+from wavetank.engine.state import Plan
 from wavetank.engine.worker import Worker
+from wavetank.timing.assembly import wave_slots
 from wavetank.timing.counters import PAGING_COUNTERS, Counters, KernelTiming
 from wavetank.timing.records import SiteTable, WaveList
 from wavetank.timing.state import Kernel, TimedGroup
+from wavetank.timing.tape import TAPE_STRIDE, WORD
 
 _COUNTERS = np.dtype(Counters)
 
@@ -45,12 +47,15 @@ class HardwareQueue:
     ) -> None:
         self._gpu, self.kernel = gpu, kernel
         self.worker = Worker(notify)
-        kernel.number, kernel.worker = number, ctypes.addressof(self.worker.state)
+        kernel.number, kernel.recorder.worker = number, ctypes.addressof(self.worker.state)
         self.execution: TimedExecution | None = None
         #: The cycle at which the dispatchers get the kernel, until they have.
         self.dispatch_cycle: int | None = None
         self._arena: mmap.mmap | None = None
-        self._epoch_version = 0
+        self._groups: mmap.mmap | None = None
+        self._epoch_version = self._attached_version = 0
+        self._recorded = np.zeros((gpu.cu.count, _COUNTERS.itemsize // WORD), np.uint64)
+        kernel.recorder.counters = self._recorded.ctypes.data
         self._sites, self._waves = SiteTable(kernel), WaveList(kernel, gpu)
 
     def take(self, execution: TimedExecution) -> None:
@@ -67,20 +72,47 @@ class HardwareQueue:
         self._waves.clear(wanted=execution.launch.lists_waves)
         kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
         kernel.group_waves = execution.launch.waves_per_group
-        kernel.first_free, kernel.arena_used, kernel.end = None, 0, 0
-        kernel.unstarted = plan.group_count
-        plan.group_stride += round_up(ctypes.sizeof(TimedGroup), 64)
-        # A group stays for as long as one of its waves has a slot.
-        slots = gpu.cu.count * gpu.cu.simds * gpu.cu.waves_per_simd
-        size = max(min(slots, plan.group_count), 1) * plan.group_stride
-        if self._arena is None or len(self._arena) < size:
-            self._arena = sparse_memory(size)
-        plan.arena = address_of(self._arena)
+        kernel.dispatch = ctypes.addressof(execution.dispatch)
+        kernel.unstarted, kernel.groups_finished = plan.group_count, execution.groups_finished
+        kernel.end = kernel.instructions = 0
+        self._provide_memory(plan)
+
+    def _provide_memory(self, plan: Plan) -> None:
+        kernel, recorder = self.kernel, self.kernel.recorder
+        groups = max(min(wave_slots(self._gpu), plan.group_count), 1)
+        kernel.group_stride = ctypes.sizeof(TimedGroup) + kernel.group_waves * TAPE_STRIDE
+        if self._arena is None or len(self._arena) < groups * plan.group_stride:
+            self._arena = sparse_memory(groups * plan.group_stride)
+        if self._groups is None or len(self._groups) < groups * kernel.group_stride:
+            self._groups = dense_memory(groups * kernel.group_stride)
+        plan.arena, kernel.first_unused = address_of(self._arena), address_of(self._groups)
+        kernel.first_free = recorder.first_free = None
+        recorder.arena_used = recorder.has_halted = 0
+
+    @property
+    def is_attached(self) -> bool:
+        """Whether the worker is ready for the kernel, with the memory that is mapped now."""
+        assert self.execution is not None
+        return self.execution.launch.space.epoch.version == self._attached_version
 
     def attach(self, execution: TimedExecution) -> None:
+        """The recorder must be at rest, and so it must for `detach`."""
         self.worker.attach(execution)
-        self._waves.make_room()
+        self._attached_version = execution.launch.space.epoch.version
         self.forget_old_segments()
+
+    def detach(self, execution: TimedExecution) -> None:
+        if self._attached_version:
+            self._attached_version = 0
+            fault = self.worker.detach().fault
+            execution.fault = execution.fault or fault
+        if execution.dispatch.stopped:
+            self._recorded[:] = 0
+
+    def report_progress(self, execution: TimedExecution) -> None:
+        execution.wave_instructions = self.kernel.instructions
+        execution.groups_finished = self.kernel.groups_finished
+        self._waves.make_room()
 
     def forget_old_segments(self) -> None:
         if self.execution and self.execution.launch.space.epoch.version != self._epoch_version:
@@ -93,8 +125,10 @@ class HardwareQueue:
 
     def timing(self, execution: TimedExecution, end_ns: int) -> KernelTiming:
         cycles = (end_ns - execution.start_ns) * self._gpu.cu.clock_mhz // 1000
-        first_used = (self._counters["waves"] > 0).argmax()
+        used = self._counters["waves"].nonzero()[0]
+        self._counters.view(np.uint64).reshape(self._recorded.shape)[used] += self._recorded[used]
+        self._recorded[used] = 0
         for name, value in self._paging.items():
-            self._counters[name][first_used] = value
+            self._counters[name][used[:1]] = value
         counters = self._counters, self._l2_counters, self._sites.take(), self._waves.take()
         return KernelTiming(execution.start_ns, end_ns, cycles, execution.occupancy, *counters)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavetank.config import GpuConfig
 from wavetank.engine.address_space import AddressSpace
+from wavetank.engine.geometry import round_up
 from wavetank.timing.gpu import TimedGpu
 from wavetank.timing.model.cache import SECTORS
 from wavetank.timing.physical import Place
@@ -17,6 +19,8 @@ from wavetank.timing.turns import compute_units, read_turns, write_turns
 _CACHES = ("instruction_cache", "l2", "l3", "l1_tlb", "l2_tlb")
 #: It changes with the layout of a cache's sets, so that older contents are not loaded.
 _LAYOUT = 1
+#: A stored set is padded to a multiple of so many ways.
+_STORED_WAYS = 16
 
 
 class SavedCache(NamedTuple):
@@ -65,9 +69,10 @@ def load_placement(gpu: TimedGpu, spaces: Sequence[AddressSpace], saved: SavedMo
 def load_model(gpu: TimedGpu, saved: SavedModel) -> None:
     """Load the parts that have the same shape in this idle GPU, and leave the others."""
     for name in _CACHES:
-        cache, memory = saved.caches.get(name), memoryview(gpu.hardware.caches[name]).cast("B")
-        if cache and cache.shape == _shape(gpu, name) and len(cache.content) == len(memory):
-            memory[:] = cache.content
+        cache, sets = saved.caches.get(name), _sets(gpu, name)
+        stored = _blank(sets)
+        if cache and cache.shape == _shape(gpu, name) and len(cache.content) == stored.nbytes:
+            _copy_ways(sets, np.frombuffer(cache.content, np.uint32).reshape(stored.shape))
             getattr(gpu.hardware.model, name).accesses = cache.accesses
     gpu.l2_is_stale = saved.l2_is_stale
     if len(saved.saved_sectors) == gpu.config.memory.channels:
@@ -83,13 +88,33 @@ def _channels(gpu: TimedGpu) -> list[Channel]:
     return list((Channel * gpu.config.memory.channels).from_address(gpu.hardware.model.channels))
 
 
+def _sets(gpu: TimedGpu, name: str) -> NDArray[np.uint32]:
+    """A set has 32 bits for each tag, 32 for each rank, and then 64 for each line's state."""
+    ways = getattr(gpu.hardware.model, name).padded_ways
+    return np.frombuffer(gpu.hardware.caches[name], np.uint32).reshape(-1, 4, ways)
+
+
+def _blank(sets: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    return np.zeros((len(sets), 4, round_up(sets.shape[2], _STORED_WAYS)), np.uint32)
+
+
+def _copy_ways(target: NDArray[np.uint32], source: NDArray[np.uint32]) -> None:
+    """Between sets that may have different padding."""
+    ways = min(target.shape[2], source.shape[2])
+    target[:, :2, :ways] = source[:, :2, :ways]
+    _states(target)[:, :ways] = _states(source)[:, :ways]
+
+
+def _states(sets: NDArray[np.uint32]) -> NDArray[np.uint64]:
+    return sets.reshape(len(sets), 2, -1).view(np.uint64)[:, 1]
+
+
 def _lines(gpu: TimedGpu, name: str) -> bytes:
     """A cache's memory without the times at which its lines arrived, which are all past."""
-    ways = getattr(gpu.hardware.model, name).padded_ways
-    # A set has 32 bits for each tag, 32 for each rank, and then 64 for each line's state.
-    sets = np.frombuffer(gpu.hardware.caches[name], np.uint64).reshape(-1, 2, ways).copy()
-    sets[:, 1] &= (1 << 2 * SECTORS) - 1
-    return sets.tobytes()
+    sets = _sets(gpu, name)
+    _copy_ways(stored := _blank(sets), sets)
+    _states(stored)[:] &= (1 << 2 * SECTORS) - 1
+    return stored.tobytes()
 
 
 def _shape(gpu: TimedGpu, name: str) -> str:

@@ -8,24 +8,29 @@ from enum import IntEnum
 
 from wavetank.config.kinds import Count, Size, Switch
 from wavetank.config.parameters import PARAMETERS
-from wavetank.timing.instructions import Kind
+from wavetank.engine.geometry import round_up
+from wavetank.engine.state import LDS_CAPACITY
+from wavetank.isa.targets import WAVE_SIZE
+from wavetank.timing.tape import MAX_GROUP_WAVES, MOST_REQUESTS, Mark, Recording
 
 TICKS = 256
+HOST_LINE = 64
 NEVER = (1 << 62) - 1
+#: The bits of each small field in a slot's key, and the greatest key: see `model.slots`.
+KEY_FIELD, NO_KEY = 4, (1 << 63) - 1
 
-MAX_KERNELS, MAX_SIMDS, MAX_WAVE_SLOTS, MAX_GROUP_WAVES = 32, 8, 16, 16
+MAX_KERNELS, MAX_SIMDS, MAX_WAVE_SLOTS = 32, 8, 16
 
-#: How far a wave runs ahead of the model, in instructions and in requests for lines. One
-#: instruction can add two requests for each lane of each traced access.
+#: A wave's ring is full with so many entries, or so many requests for lines.
 RING_ENTRIES, RING_REQUESTS = 96, 128
-_REQUEST_ROOM = RING_REQUESTS + 4 * 2 * 64
+_RING_WORDS = 2 * RING_ENTRIES + RING_REQUESTS + MOST_REQUESTS + 1
 
 VECTOR_WAIT_DEPTH, SCALAR_WAIT_DEPTH = 64, 16
 CODE_LINE = SCALAR_LINE = 64
 #: Writes and atomics go to the L2 in sectors, which are this long unless its lines are shorter.
 SECTOR = 64
 ATOMIC_LINES = 4096
-SEGMENTS, SEGMENT_WAYS, LDS_PATTERNS = 8192, 8, 4096
+SEGMENTS, SEGMENT_WAYS, PATTERNS = 8192, 8, 512
 
 #: Set in a request's physical address if the memory is beyond the link.
 FAR = 1
@@ -33,12 +38,21 @@ FAR = 1
 NEAR_BASE, FAR_BASE, SCRATCH_PHYSICAL = 0, 2 << 36, 3 << 36
 
 #: An instruction's `Site` is chosen by the number of its dword, modulo this.
-SITES = 1 << 22
+SITE_BITS = 22
+SITES = 1 << SITE_BITS
 #: The model comes back to Python once it has listed this many waves.
 WAVES_IN_A_LIST = 1 << 14
 
+#: A SIMD may run this far ahead of the others with instructions that concern nobody else. A wave
+#: that starts or leaves a barrier meanwhile is held up by at most this, on a SIMD that is busy.
+RUN_AHEAD = 128
+
 #: Events are kept in a wheel of buckets, each with a bit for every SIMD and dispatcher.
 BUCKET_CYCLES, WHEEL_BUCKETS = 4, 256
+
+_KINDS_AND_MARKS = max(Mark) + 1
+#: Keeps the fields before it and those after it in different cache lines of the host.
+_Gap = c_uint8 * HOST_LINE
 
 
 class Unit(IntEnum):
@@ -50,9 +64,9 @@ class Unit(IntEnum):
     SCALAR = 3
     BRANCH = 4
     # From here on, an instruction reaches beyond its SIMD, and must keep to the model's order.
-    SCALAR_MEMORY = 5
-    VECTOR_MEMORY = 6
-    LDS = 7
+    LDS = 5
+    SCALAR_MEMORY = 6
+    VECTOR_MEMORY = 7
     CONTROL = 8
     #: The wave has no instruction in its ring.
     FEED = 9
@@ -71,6 +85,10 @@ class Settings(Structure):
             (name, c_uint64)
             for name in (
                 "dies",
+                "has_dies",
+                "has_l3",
+                # The slots that a SIMD is compiled for, which may be more than it has.
+                "slot_count",
                 "memory_latency",
                 "link_latency",
                 "wave_dispatch_ticks",
@@ -92,9 +110,8 @@ class Settings(Structure):
                 "link_request_ticks",
             )
         ),
-        # For each kind of instruction: its unit, and its cycles or the matrix core's rate.
-        ("units", c_uint8 * len(Kind)),
-        ("costs", c_uint16 * len(Kind)),
+        # For each kind of instruction or mark, its unit.
+        ("units", c_uint8 * _KINDS_AND_MARKS),
     )
 
 
@@ -111,77 +128,58 @@ class CacheArray(Structure):
     )
 
 
-class Entry(Structure):
-    """An instruction that the engine has run and the model has yet to time."""
-
-    _fields_ = (
-        ("kind", c_uint8),
-        ("traits", c_uint8),
-        # The time that it takes in its unit. For s_waitcnt, the operand.
-        ("cycles", c_uint16),
-        ("requests", c_uint16),
-        ("lds_cycles", c_uint16),
-        ("site", c_uint32),
-    )
-
-
-class Access(Structure):
-    """When an access and all before it are complete, and the site that began it."""
-
-    _fields_ = (("done", c_uint64), ("site", c_uint32))
-
-
 class TimedWave(Structure):
+    """Each of its turns needs the fields before `scalar_done`: one cache line of the host."""
+
     _fields_ = (
         ("counters", c_void_p),
-        ("cursor", c_uint16),
-        ("entry_count", c_uint16),
-        ("request_cursor", c_uint16),
-        ("request_count", c_uint16),
-        ("vector_accesses", c_uint32),
-        ("scalar_accesses", c_uint32),
-        ("member", c_uint32),
-        ("code_line", c_uint32),
+        ("sites", c_void_p),
+        ("kernel", c_void_p),
+        ("group", c_void_p),
+        ("tape", c_void_p),
         ("born", c_uint64),
+        # The cycle at which it could issue, if its unit were free.
+        ("ready", c_uint64),
+        # How much of the tape has gone into the ring.
+        ("position", c_uint16),
+        ("member", c_uint16),
+        # Where the accesses that it has not waited for begin, and how many they are.
+        ("first_vector", c_uint8),
+        ("vector_count", c_uint8),
+        ("first_scalar", c_uint8),
+        ("scalar_count", c_uint8),
+        # Those accesses' completions: see `model.waits`.
+        ("scalar_done", c_uint64 * SCALAR_WAIT_DEPTH),
+        ("vector_done", c_uint64 * VECTOR_WAIT_DEPTH),
+        # The next instructions, as on the tape but with physical addresses, up to `Mark.EMPTY`.
+        ("ring", c_uint64 * round_up(_RING_WORDS, 8)),
         ("code_ready", c_uint64),
         ("pages_ready", c_uint64),
-        ("state", c_void_p),
-        ("group", c_void_p),
-        ("kernel", c_void_p),
-        ("sites", c_void_p),
-        ("barrier_site", c_uint32),
-        ("entries", Entry * RING_ENTRIES),
-        # The last accesses, by their numbers.
-        ("scalar_done", Access * SCALAR_WAIT_DEPTH),
-        ("vector_done", Access * VECTOR_WAIT_DEPTH),
-        ("requests", c_uint64 * _REQUEST_ROOM),
         # Makes the size an odd number of the host's cache lines, which spreads waves over its sets.
-        ("padding", c_uint8 * 96),
+        ("padding", c_uint8 * 48),
     )
-
-
-class Slot(Structure):
-    """What a SIMD needs to choose between its waves."""
-
-    _fields_ = (("ready", c_uint64), ("rank", c_uint32), ("unit", c_uint32))
 
 
 class Simd(Structure):
+    """With eight slots, a visit needs the first four cache lines."""
+
     _fields_ = (
-        ("wake", c_uint64),
+        # The key of the wave that is to issue at the next visit.
+        ("next", c_uint64),
         ("compute_unit", c_void_p),
         ("waves", c_void_p),
-        # Masks of slots.
-        ("runnable", c_uint32),
+        # A mask of slots.
         ("occupied", c_uint32),
+        ("number", c_uint32),
+        # For each slot, the word that its wave's ring has got to.
+        ("cursors", c_uint16 * MAX_WAVE_SLOTS),
+        ("unit_free", c_uint64 * len(Unit)),
         ("vgprs_used", c_uint32),
         ("sgprs_used", c_uint32),
-        ("number", c_uint64),
-        # The wave that is to issue at the next visit.
-        ("next_wave", c_void_p),
-        ("unit_free", c_uint64 * len(Unit)),
-        ("slots", Slot * MAX_WAVE_SLOTS),
-        ("padding", c_uint8 * 56),
+        ("padding", c_uint8 * 40),
+        ("keys", c_uint64 * MAX_WAVE_SLOTS),
+        ("ranks", c_uint32 * MAX_WAVE_SLOTS),
+        ("more_padding", c_uint8 * HOST_LINE),
     )
 
 
@@ -210,9 +208,12 @@ class ComputeUnit(Structure):
         ("barriers_used", c_uint32),
         # In its die's queue of compute units that may have room.
         ("is_candidate", c_uint32),
+        # Whether a wave may have used its first caches since they were emptied.
+        ("was_used", c_uint32),
         ("next_candidate", c_void_p),
         ("l1_holder", Holder),
         ("lds_holder", Holder),
+        ("padding", c_uint8 * 32),
     )
 
 
@@ -235,16 +236,29 @@ class Channel(Structure):
 
 
 class TimedGroup(Structure):
-    """It follows the engine's part of a work-group's memory."""
+    """Its waves' tapes follow it."""
 
     _fields_ = (
-        ("memory", c_void_p),
+        # For each wave, how much of its tape the model has taken, and how much it knows of.
+        ("taken", c_uint16 * MAX_GROUP_WAVES),
+        ("known", c_uint16 * MAX_GROUP_WAVES),
+        # The number of the job that is to add to that, or 0.
+        ("job", c_uint64),
+        # A mask of the waves that the last job left for want of room.
+        ("paused", c_uint32),
         ("waves", c_uint32),
         ("live", c_uint32),
         ("waiting", c_uint32),
+        ("ended", c_uint32),
+        ("index", c_uint32),
         # For each wave, its SIMD's place in the compute unit times MAX_WAVE_SLOTS, plus its slot.
         ("members", c_uint8 * MAX_GROUP_WAVES),
-        ("ended", c_uint32),
+        # In the list of free ones.
+        ("next", c_void_p),
+        ("padding", c_uint8 * 8),
+        # When each wave came to the barrier: see `model.waits`.
+        ("arrivals", c_uint64 * MAX_GROUP_WAVES),
+        ("recording", Recording),
     )
 
 
@@ -259,24 +273,46 @@ class Segment(Structure):
     )
 
 
+class Recorder(Structure):
+    """What the recorder keeps for a kernel. The model's thread may not be the one that runs it."""
+
+    _fields_ = (
+        ("worker", c_void_p),
+        # Like the kernel's own, to which they are added at its end.
+        ("counters", c_void_p),
+        ("sites", c_void_p),
+        # The numbers of the sites that are in use.
+        ("used_sites", c_void_p),
+        ("used_site_count", c_uint64),
+        # Of the engine's memory for work-groups.
+        ("first_free", c_void_p),
+        ("arena_used", c_uint64),
+        # Set once a wave has faulted.
+        ("has_halted", c_uint64),
+    )
+
+
 class Kernel(Structure):
     _fields_ = (
+        ("recorder", Recorder),
+        ("gap", _Gap),
         ("number", c_uint64),
-        ("worker", c_void_p),
+        ("dispatch", c_void_p),
         ("counters", c_void_p),
         ("l2_counters", c_void_p),
+        ("sites", c_void_p),
         ("vgprs", c_uint32),
         ("sgprs", c_uint32),
         ("group_waves", c_uint32),
+        # Of the memory for `TimedGroup`s.
         ("first_free", c_void_p),
-        ("arena_used", c_uint64),
+        ("first_unused", c_void_p),
+        ("group_stride", c_uint64),
         ("unstarted", c_uint64),
         ("resident", c_uint64),
+        ("groups_finished", c_uint64),
+        ("instructions", c_uint64),
         ("end", c_uint64),
-        # The table of sites, and the numbers of those that are in use.
-        ("sites", c_void_p),
-        ("used_sites", c_void_p),
-        ("used_site_count", c_uint64),
         # Null, unless waves are to be listed.
         ("wave_list", c_void_p),
         ("listed_waves", c_uint64),
@@ -284,16 +320,61 @@ class Kernel(Structure):
     )
 
 
-class LdsPattern(Structure):
-    _fields_ = (("key", c_uint64), ("cycles", c_uint32), ("conflicts", c_uint32))
+class Pattern(Structure):
+    """What was worked out for an access whose lanes lie in some way: see `model.patterns`."""
+
+    _fields_ = (
+        ("lanes", c_uint64),
+        ("key", c_uint64),
+        ("last_missed", c_uint64),
+        ("results", c_uint64 * 5),
+        ("offsets", c_uint64 * WAVE_SIZE),
+    )
+
+
+class Helper(IntEnum):
+    """The state of the second thread."""
+
+    ABSENT = 0
+    #: The model would have woken it.
+    WANTED = 1
+    AWAKE = 2
+    ASLEEP = 3
+
+
+class Jobs(Structure):
+    """The queue of work-groups for the recorder: see `model.jobs`."""
+
+    _fields_ = (
+        ("queue", c_void_p),
+        ("mask", c_uint64),
+        ("helper", c_uint32),
+        ("model_sleeps", c_uint32),
+        ("before_requested", _Gap),
+        ("requested", c_uint64),
+        ("before_done", _Gap),
+        ("done", c_uint64),
+        # Held by the thread that runs jobs.
+        ("lock", c_uint32),
+        ("before_own", _Gap),
+        # The model's own: the last `done` that it saw, and how much waits for a sleeping helper.
+        ("seen_done", c_uint64),
+        ("backlog", c_uint64),
+    )
 
 
 class ModelRoutines(Structure):
     _fields_ = (
         ("feed", c_void_p),
+        ("extend", c_void_p),
+        ("record", c_void_p),
         ("coalesce", c_void_p),
+        ("complete", c_void_p),
+        ("access", c_void_p),
         ("request", c_void_p),
         ("dispatch", c_void_p),
+        # Of the C library.
+        ("syscall", c_void_p),
         # In Python.
         ("map_segment", c_void_p),
     )
@@ -303,6 +384,7 @@ class Model(Structure):
     _fields_ = (
         ("settings", Settings),
         ("routines", ModelRoutines),
+        ("jobs", Jobs),
         ("now", c_uint64),
         # Instructions to run before coming back to Python. Whatever Python must see sets it to 0.
         ("budget", c_int64),
@@ -326,11 +408,18 @@ class Model(Structure):
         ("link_read_free", c_uint64),
         ("link_write_free", c_uint64),
         ("wheel", c_void_p),
-        ("wheel_words", c_uint64),
-        # The numbers from one bucket.
+        # A bucket's words for SIMDs, and all its words, of which the rest are for dies.
+        ("simd_words", c_uint64),
+        ("bucket_words", c_uint64),
+        # The SIMDs from one bucket, and a copy of its words for dies.
         ("visits", c_void_p),
+        ("due_dies", c_void_p),
         ("wheel_used", c_uint32 * WHEEL_BUCKETS),
-        ("lds_patterns", LdsPattern * LDS_PATTERNS),
         # When the lines with each hash are next free for an atomic, in ticks.
         ("atomic_free", c_uint64 * ATOMIC_LINES),
+        # The recorder's own. For each dword of the LDS, the last pass that had it.
+        ("gap", _Gap),
+        ("patterns", c_void_p),
+        ("lds_passes", c_uint32),
+        ("lds_visits", c_uint32 * (LDS_CAPACITY // 4)),
     )

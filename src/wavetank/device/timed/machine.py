@@ -1,4 +1,4 @@
-"""All GPUs of a run in timing mode. They have no threads, and time passes only within `run`."""
+"""All GPUs of a run in timing mode. Time passes only within `run`."""
 
 from collections.abc import Sequence
 
@@ -18,9 +18,14 @@ from wavetank.device.timed.timeline import Timeline
 class TimedMachine(Machine):
     """A front end that has a clock of its own calls `turn` and `run`; any other may `poll`."""
 
-    def __init__(self, configs: Sequence[GpuConfig], runner: TimedRunner | None = None) -> None:
+    def __init__(
+        self,
+        configs: Sequence[GpuConfig],
+        runner: TimedRunner | None = None,
+        threads: int | None = 1,
+    ) -> None:
         self.configs = configs
-        self._models = runner or TimedRunner(configs, Timeline())
+        self._models = runner or TimedRunner(configs, Timeline(), threads)
         self.timeline = self._models.timeline
         self._dma = Dma(configs)
         super().__init__(configs, self.timeline, self._models)

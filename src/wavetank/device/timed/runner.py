@@ -19,8 +19,10 @@ _TURN_NS = 500
 class TimedRunner:
     """A GPU's model is built for its first kernel."""
 
-    def __init__(self, configs: Sequence[GpuConfig], timeline: Timeline) -> None:
-        self._configs = configs
+    def __init__(
+        self, configs: Sequence[GpuConfig], timeline: Timeline, threads: int | None = 1
+    ) -> None:
+        self._configs, self._threads = configs, threads
         self.timeline = timeline
         self._models: dict[int, TimedGpu] = {}
         #: What the models have said, each with the time at which it takes effect.
@@ -54,7 +56,7 @@ class TimedRunner:
 
     def model(self, gpu: int) -> TimedGpu:
         if gpu not in self._models:
-            self._models[gpu] = TimedGpu(self._configs[gpu], gpu)
+            self._models[gpu] = TimedGpu(self._configs[gpu], gpu, self._threads)
         return self._models[gpu]
 
     def notices(self) -> list[Notice]:
@@ -73,7 +75,9 @@ class TimedRunner:
             self._models[gpu].cancel(execution)
 
     def pause(self, execution: Execution, paused: bool) -> None:
-        """The model has no threads, and stands still for as long as no time passes."""
+        """A model at rest stands still for as long as no time passes."""
+        for model in self._models.values():
+            model.rest()
 
     def conclude(self, execution: Execution, gpu: int) -> Times:
         if timing := _timing_of(execution):

@@ -23,7 +23,7 @@ from wavetank.isa.decoder import IllegalInstruction, Instruction, decode
 from wavetank.isa.disassembler import disassemble
 from wavetank.isa.targets import TARGETS
 from wavetank.results.profile import CONTENTS, FORMAT_VERSION, is_library
-from wavetank.timing.instructions import Kind, Note, annotate
+from wavetank.timing.instructions import Kind, kind_of
 
 _WIDTH = re.compile(r"dword(?:x(\d))?|_[biuf](8|16|32|64|96|128)|(byte)|(short)")
 
@@ -61,7 +61,7 @@ class Site:
 
     @cached_property
     def kind(self) -> Kind:
-        return Kind(Note.from_buffer_copy(annotate(self.instruction)).kind)
+        return kind_of(self.instruction)
 
     @cached_property
     def text(self) -> str:

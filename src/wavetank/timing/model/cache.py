@@ -1,10 +1,12 @@
 """A set-associative array of tags, which every cache and TLB is built on."""
 
+from wavetank.engine.geometry import round_up
 from wavetank.ir.control import block, counting, when
 from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import least_lane, mask_bits, maximum, minimum, trailing_zeros
-from wavetank.ir.types import boolean, u32, u64
+from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select, vector
+from wavetank.timing.model.common import known, prefetch_lines, remainder
 from wavetank.timing.policies import Line, Replacement, Rule
 
 #: Ways are compared this many at a time.
@@ -18,6 +20,11 @@ _DIRTY_SHIFT, _READY_SHIFT = SECTORS, 2 * SECTORS
 _SCRAMBLE = 0x9E3779B1
 #: Higher bits of an address are folded into its set's index, so that strides spread.
 _FOLD = 12
+
+
+def padded_ways(ways: int) -> int:
+    """A set of few ways takes less room, so that a lookup reads fewer of the host's lines."""
+    return round_up(ways, 4 if ways <= WAY_GROUP // 2 else WAY_GROUP)
 
 
 def scrambled(value: Value) -> Value:
@@ -68,7 +75,10 @@ class Set:
     """One set of an array, by its index among those of all the array's caches."""
 
     def __init__(self, array: View, index: Value) -> None:
+        # Ways that are compiled in are compared all at once.
+        self._group = known(array, "padded_ways", WAY_GROUP)
         self._ways, self.padded = array.ways, array.padded_ways.to(u64)
+        self._end: int | Value = known(array, "padded_ways", 0) or self.padded
         self.start = array.memory + index.to(u64) * self.padded * BYTES_PER_WAY
 
     def way(self, number: Value) -> Way:
@@ -76,25 +86,34 @@ class Set:
 
     def find(self, tag: Value) -> tuple[Variable, Value]:
         """The number of the way that has a tag, and whether there is one."""
-        way, present = Variable(constant(0, u64)), Variable(constant(0, boolean))
-        with block() as search, counting(self.padded, WAY_GROUP) as first:
-            matches = mask_bits(load(self.way(first).tag, u32, WAY_GROUP) == tag)
-            with when(matches != 0):
-                way.set(first + trailing_zeros(matches).to(u64))
-                present.set(1)
-                search.leave()
-        return way, present.get()
+        way, group = Variable(constant(0, u64)), self._group
+        with block() as search, counting(self._end, group) as first:
+            matches = mask_bits(load(self.way(first).tag, u32, group) == tag)
+            way.set(first + trailing_zeros(matches).to(u64))
+            search.leave_if(matches != 0)
+        # Beyond a small set's tags lie its ranks, which may match by chance.
+        return way, way.get() < self.padded
 
     def victim(self) -> Value:
         way, lowest = Variable(constant(0, u64)), Variable(constant(-1, u32))
-        with counting(self.padded, WAY_GROUP) as first:
-            exists = vector(range(WAY_GROUP), u32) + first.to(u32) < self._ways
-            ranks = select(exists, load(self.way(first).rank, u32, WAY_GROUP), -1)
+        with counting(self._end, self._group) as first:
+            exists = vector(range(self._group), u32) + first.to(u32) < self._ways
+            ranks = select(exists, load(self.way(first).rank, u32, self._group), -1)
             least = least_lane(ranks)
             place = first + trailing_zeros(mask_bits(ranks == least)).to(u64)
             way.set(select(least < lowest.get(), place, way.get()))
             lowest.set(minimum(least, lowest.get()))
         return way.get()
+
+    def prefetch(self, lines: int) -> None:
+        prefetch_lines(self.start, lines)
+
+
+def set_of(array: View, instance: Value, address: Value, set_number: Value | None = None) -> Set:
+    if set_number is None:
+        number = (address >> array.line_bits).to(u32)
+        set_number = remainder(number ^ number >> _FOLD, array.sets)
+    return Set(array, instance.to(u32) * array.sets + set_number)
 
 
 class Lookup(Way):
@@ -112,11 +131,8 @@ class Lookup(Way):
         streams: Value | None = None,
         set_number: Value | None = None,
     ) -> None:
-        line_bits = array.line_bits
-        number = (address >> line_bits).to(u32)
-        if set_number is None:
-            set_number = (number ^ number >> _FOLD) % array.sets
-        ways = Set(array, instance.to(u32) * array.sets + set_number)
+        number = (address >> array.line_bits).to(u32)
+        ways = set_of(array, instance, address, set_number)
         array.accesses = now = array.accesses + 1
         found, present = ways.find(number + 1)
         evicted, sectors = Variable(constant(0, u64)), Variable(constant(0, u64))

@@ -1,84 +1,22 @@
-"""The model's main loop, which goes from event to event, and the compiling of all its parts."""
+"""The model's main loop, which goes from event to event."""
 
-import functools
-from collections.abc import Callable
-from typing import NamedTuple
-
-from wavetank.engine.geometry import VGPRS_OFFSET
-from wavetank.engine.native import load_function
-from wavetank.engine.state import WaveState
-from wavetank.ir.control import block, build, counting, each_set_bit, give, loop, when
-from wavetank.ir.memory import Variable, View, load, prefetch, store
-from wavetank.ir.operations import minimum
-from wavetank.ir.types import Type, pointer, u32, u64
+from wavetank.ir.control import block, counting, each_set_bit, give, loop, when
+from wavetank.ir.memory import Variable, View, load, store
+from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value, constant
-from wavetank.isa.operands import EXEC
-from wavetank.timing.model import coalescer, dispatcher, feed, l2, memory, simd, wheel, write_back
+from wavetank.timing.model import dispatcher, lookahead, simd, slots, wheel
+from wavetank.timing.model.cache import empty
 from wavetank.timing.model.common import call_routine, item
 from wavetank.timing.policies import Policies
-from wavetank.timing.state import (
-    BUCKET_CYCLES,
-    NEVER,
-    ComputeUnit,
-    Model,
-    ModelRoutines,
-    Simd,
-    TimedWave,
-)
+from wavetank.timing.state import BUCKET_CYCLES, ComputeUnit, Simd
+
+#: The host fetches for a visit in two stages, each this many visits before the next.
+_STEP = 2
 
 
-def _visit(policies: Policies, model: View, number: Value) -> None:
-    first_die = wheel.die_number(model, constant(0, u64))
-    with block() as visit:
-        with when(number >= first_die):
-            call_routine(model, "dispatch", u32, number - first_die)
-            visit.leave()
-        visited = item(Simd, model.simds, number)
-        visit.leave_if(visited.wake == NEVER)
-        with when(~wheel.is_due(model, visited.wake)):
-            wheel.schedule(model, number, visited.wake)
-            visit.leave()
-        simd.run(policies, model, visited)
-
-
-def _take_bucket(model: View, bucket: Value) -> Value:
-    """Move a bucket's numbers to the list of visits, and return their count."""
-    count = Variable(constant(0, u64))
-    with counting(model.wheel_words) as index:
-        place = wheel.words_of(model, bucket) + index * u64.size
-        word = load(place, u64)
-        store(place, constant(0, u64))
-        with each_set_bit(word) as bit:
-            store(model.visits + count.get() * u64.size, index * 64 + bit)
-            count.set(count.get() + 1)
-            _prefetch(item(Simd, model.simds, index * 64 + bit).address, 4)
-    return count.get()
-
-
-def _prefetch(address: Value, lines: int) -> None:
-    for line in range(lines):
-        prefetch(address + 64 * line)
-
-
-def _prefetch_visits(model: View, index: Value) -> None:
-    """Have the host fetch the head of a later visit's wave, and what a nearer one's head names."""
-    last = wheel.die_number(model, constant(0, u64)) - 1
-    numbers = (load(model.visits + (index + ahead) * u64.size, u64) for ahead in (4, 2))
-    far, near = (item(Simd, model.simds, minimum(number, last)).next_wave for number in numbers)
-    _prefetch(far, 2)
-    wave = View(TimedWave, near)
-    prefetch(wave.address_of("entries", wave.cursor.to(u64)))
-    prefetch(wave.address_of("requests", wave.request_cursor.to(u64)))
-    prefetch(wave.counters)
-    with when(wave.cursor == wave.entry_count):
-        _prefetch(View(WaveState, wave.state).address_of("sgprs", EXEC.slot), 4)
-        _prefetch(wave.state + VGPRS_OFFSET, 8)
-
-
-def _advance(policies: Policies, model_address: Value, until: Value) -> None:
-    model = View(Model, model_address)
-    with when(model.has_new_kernels != 0), counting(model.part("settings").cu_count) as number:
-        dispatcher.offer(model, item(ComputeUnit, model.compute_units, number), model.now)
+def advance(policies: Policies, model: View, until: Value) -> None:
+    with when(model.has_new_kernels != 0):
+        _begin_kernels(model)
     model.has_new_kernels = 0
     with loop() as buckets:
         buckets.leave_if((model.now >= until) | (model.budget <= 0))
@@ -86,35 +24,63 @@ def _advance(policies: Policies, model_address: Value, until: Value) -> None:
         with loop() as rounds:
             rounds.leave_if(model.element("wheel_used", bucket) == 0)
             model.set_element("wheel_used", bucket, 0)
-            with counting(_take_bucket(model, bucket)) as index:
-                _prefetch_visits(model, index)
-                _visit(policies, model, load(model.visits + index * u64.size, u64))
+            die_words = model.bucket_words - model.simd_words
+            with counting(die_words * u64.size, u64.size) as offset:
+                store(model.due_dies + offset, _take(wheel.die_words_of(model, bucket) + offset))
+            _visit_simds(policies, model, _take_simds(model, bucket))
+            with (
+                counting(die_words) as index,
+                each_set_bit(load(model.due_dies + index * u64.size, u64)) as bit,
+            ):
+                call_routine(model, "dispatch", u32, index * 64 + bit)
         model.now += BUCKET_CYCLES
     give(constant(0, u32))
 
 
-class CompiledModel(NamedTuple):
-    #: The routine that takes the model and a cycle, and runs until then or the budget's end.
-    advance: int
-    #: The one that takes the model and a kernel's number.
-    write_back: int
-    #: The one that takes the model and a physical address.
-    fill_l3: int
-    routines: ModelRoutines
+def _begin_kernels(model: View) -> None:
+    """A kernel's acquire empties the first caches, since others may have written memory."""
+    with counting(model.part("settings").cu_count) as number:
+        unit = item(ComputeUnit, model.compute_units, number)
+        with when(unit.was_used != 0):
+            empty(model.part("l1"), unit.number)
+            empty(model.part("scalar_cache"), unit.scalar_cache)
+            unit.was_used = 0
+            with counting(model.part("settings").cu_simds) as index:
+                unit.was_used |= item(Simd, unit.simds, index).occupied
+        dispatcher.offer(model, unit, model.now)
 
 
-@functools.lru_cache(maxsize=8)
-def compile_model(policies: Policies) -> CompiledModel:
-    """No parameter but a policy is compiled in, so one model serves every GPU."""
-    bodies: dict[str, tuple[Callable[..., None], Type, tuple[Type, ...]]] = {
-        "feed": (functools.partial(feed.feed, policies), u32, feed.PARAMETERS),
-        "coalesce": (coalescer.coalesce, u32, coalescer.PARAMETERS),
-        "request": (functools.partial(l2.serve, policies), u64, l2.PARAMETERS),
-        "dispatch": (functools.partial(dispatcher.dispatch, policies), u32, dispatcher.PARAMETERS),
-    }
-    routines = {name: load_function(build(*body), "model") for name, body in bodies.items()}
-    advance, release, fill_l3 = (
-        load_function(build(functools.partial(body, policies), u32, [pointer, u64]), "model")
-        for body in (_advance, write_back.write_back, memory.fill_l3)
-    )
-    return CompiledModel(advance, release, fill_l3, ModelRoutines(**routines))
+def _take(place: Value) -> Value:
+    word = load(place, u64)
+    store(place, constant(0, u64))
+    return word
+
+
+def _take_simds(model: View, bucket: Value) -> Value:
+    """Move a bucket's SIMDs to the list of visits, and return their count."""
+    count, visits, simds = Variable(constant(0, u64)), model.visits, model.simds
+    words = wheel.words_of(model, bucket)
+    with counting(model.simd_words) as index, each_set_bit(_take(words + index * u64.size)) as bit:
+        visited = item(Simd, simds, index * 64 + bit)
+        store(visits + count.get() * pointer.size, visited.address)
+        count.set(count.get() + 1)
+        lookahead.fetch_simd(visited)
+    return count.get()
+
+
+def _visit_simds(policies: Policies, model: View, count: Value) -> None:
+    def visit(model: View, visited: View) -> None:
+        time = slots.time_of(visited.next)
+        with block() as done:
+            with when(wheel.is_due(model, time), likely=True):
+                simd.run(policies, model, visited)
+                done.leave()
+            with when(slots.is_ready(visited.next)):
+                wheel.schedule_simd(model, visited, time)
+
+    stages = lookahead.fetch_waves, lookahead.fetch_for_unit, visit
+    with counting(count + (len(stages) - 1) * _STEP) as turn:
+        for number, stage in enumerate(stages):
+            index = turn - number * _STEP
+            with when(index < count):
+                stage(model, View(Simd, load(model.visits + index * pointer.size, pointer)))

@@ -2,15 +2,71 @@
 
 from ctypes import Structure, sizeof
 
-from wavetank.engine.state import Dispatch, WorkerState
-from wavetank.ir.control import call
-from wavetank.ir.memory import View, load, store
+from wavetank.engine.state import Dispatch
+from wavetank.ir.control import call, when
+from wavetank.ir.memory import Variable, View, load, prefetch, store
 from wavetank.ir.operations import maximum, minimum, trailing_zeros
-from wavetank.ir.types import Type, u64
+from wavetank.ir.types import Type, u16, u64
 from wavetank.ir.values import Value
 from wavetank.timing.counters import BUCKETS, DISTRIBUTIONS, Counters, Site
 from wavetank.timing.instructions import Kind, Trait
-from wavetank.timing.state import TICKS, Kernel
+from wavetank.timing.state import HOST_LINE, TICKS, Kernel
+from wavetank.timing.tape import TAPE_WORDS, WORD, Demand
+
+
+class Tape:
+    """A place on a wave's tape. Positions count on when the tape comes round."""
+
+    def __init__(self, start: Value, position: Value) -> None:
+        self.start, self._position = start, Variable(position.to(u64))
+
+    @property
+    def position(self) -> Value:
+        return self._position.get().to(u16)
+
+    @property
+    def word(self) -> Value:
+        """The address of the word there."""
+        return self.start + self._position.get() % TAPE_WORDS * WORD
+
+    def words_before(self, position: Value) -> Value:
+        """How many follow each other in memory, up to a position or the tape's end."""
+        left = TAPE_WORDS - self._position.get() % TAPE_WORDS
+        return minimum((position - self.position).to(u64), left)
+
+    def skip(self, count: Value) -> None:
+        self._position.set(self._position.get() + count)
+
+    def next_word(self) -> Value:
+        """Move on by a word, and return the address of the one that is passed."""
+        word = self.word
+        self._position.set(self._position.get() + 1)
+        return word
+
+    def append(self, layout: type[Structure]) -> View:
+        return View(layout, self.next_word())
+
+    def append_word(self, value: Value) -> None:
+        store(self.next_word(), value)
+
+
+def known(view: View, name: str, otherwise: int) -> int:
+    """A field's value, if it is compiled in."""
+    return int(vars(view).get("known", {}).get(name, otherwise))
+
+
+def prefetch_lines(address: Value, count: int) -> None:
+    for line in range(count):
+        prefetch(address + HOST_LINE * line)
+
+
+def demand_of(entry: View) -> View:
+    """Of an access to memory, in a ring."""
+    return View(Demand, entry.address + WORD)
+
+
+def request_of(entry: View, index: Value) -> Value:
+    return load(demand_of(entry).address + (index + 1) * WORD, u64)
 
 
 def item(layout: type[Structure], array: Value, index: Value) -> View:
@@ -21,12 +77,8 @@ def call_routine(model: View, name: str, result: Type, *arguments: Value) -> Val
     return call(getattr(model.part("routines"), name), result, model.address, *arguments)
 
 
-def worker_of(kernel: View) -> View:
-    return View(WorkerState, kernel.worker)
-
-
 def dispatch_of(kernel: View) -> View:
-    return View(Dispatch, worker_of(kernel).dispatch)
+    return View(Dispatch, kernel.dispatch)
 
 
 def kernel_of(wave: View) -> View:
@@ -52,6 +104,21 @@ def is_among(kind: Value, kinds: tuple[Kind, ...]) -> Value:
 
 def divide(value: Value, power_of_two: Value) -> Value:
     return value >> trailing_zeros(power_of_two)
+
+
+def remainder(value: Value, count: Value) -> Value:
+    """Most counts are powers of two, which need no division."""
+    result = Variable(value & count - 1)
+    with when(count & count - 1 != 0):
+        result.set(value % count)
+    return result.get()
+
+
+def quotient(value: Value, count: Value) -> Value:
+    result = Variable(divide(value, count))
+    with when(count & count - 1 != 0):
+        result.set(value // count)
+    return result.get()
 
 
 def take_turn(free: Value, now: Value, ticks: Value) -> Value:

@@ -3,18 +3,15 @@
 Groups are dealt to the dies in turn. On a die, the compute unit that has waited longest is next.
 """
 
-from ctypes import sizeof
-
-from wavetank.engine.routines.group_start import start_group, wave_of
-from wavetank.engine.state import GroupState, WaveState
+from wavetank.engine.routines.group_start import count_waves
 from wavetank.ir.control import block, counting, each_set_bit, give, loop, when
 from wavetank.ir.memory import Variable, View
 from wavetank.ir.operations import count_ones, maximum, trailing_zeros
-from wavetank.ir.types import pointer, u32, u64
+from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.counters import Counters, WaveLife
-from wavetank.timing.model import wheel
-from wavetank.timing.model.common import add, dispatch_of, item, kernel_of, worker_of
+from wavetank.timing.model import slots, supply, wheel
+from wavetank.timing.model.common import add, dispatch_of, item, kernel_of
 from wavetank.timing.policies import Policies, Wave
 from wavetank.timing.state import (
     MAX_KERNELS,
@@ -25,15 +22,10 @@ from wavetank.timing.state import (
     ComputeUnit,
     Die,
     Kernel,
-    Model,
     Simd,
     TimedGroup,
     TimedWave,
-    Unit,
 )
-
-#: The model and the die's number.
-PARAMETERS = (pointer, u64)
 
 
 def offer(model: View, unit: View, time: Value) -> None:
@@ -41,7 +33,7 @@ def offer(model: View, unit: View, time: Value) -> None:
     die = item(Die, model.dies, unit.die)
     with when(die.kernels != 0):
         _enqueue(die, unit)
-        wheel.wake(model, die, wheel.die_number(model, unit.die), time)
+        wheel.wake_die(model, die, unit.die, time)
 
 
 def _enqueue(die: View, unit: View) -> None:
@@ -53,15 +45,14 @@ def _enqueue(die: View, unit: View) -> None:
         die.last_candidate = unit.address
 
 
-def dispatch(policies: Policies, model_address: Value, number: Value) -> None:
-    model = View(Model, model_address)
+def dispatch(policies: Policies, model: View, number: Value) -> None:
     die = item(Die, model.dies, number)
     with loop() as turns:
         die.wake = NEVER
         turns.leave_if((die.kernels == 0) | (die.first_candidate == 0))
         now = maximum(die.dispatcher_free // TICKS, model.now)
         with when(~wheel.is_due(model, now)):
-            wheel.wake(model, die, wheel.die_number(model, number), now)
+            wheel.wake_die(model, die, number, now)
             turns.leave()
         unit = View(ComputeUnit, die.first_candidate)
         die.first_candidate, unit.is_candidate = unit.next_candidate, 0
@@ -125,16 +116,14 @@ def _place_group(
     kernel.resident += 1
     unit.lds_used += plan.lds_size
     unit.barriers_used += (kernel.group_waves > 1).to(u32)
+    unit.was_used = 1
 
-    memory = _allocate(kernel, plan)
-    start_group(worker_of(kernel), plan, memory, index)
-    group = View(TimedGroup, memory.address + (plan.group_stride - sizeof(TimedGroup)))
-    group.memory, group.waves, group.live = memory.address, memory.waves, memory.waves
-    group.waiting = group.ended = 0
+    group = _allocate(kernel)
+    group.index, group.waiting, group.ended = index, 0, 0
+    group.waves = group.live = count_waves(plan, index)
+    supply.begin(model, kernel, unit, group)
     with counting(group.waves) as member:
-        state = wave_of(memory, plan, member)
-        state.compute_unit = unit.number
-        _place_wave(policies, model, unit, kernel, group, member, state, now)
+        _place_wave(policies, model, unit, kernel, group, member, now)
     busy = maximum(
         settings.dispatcher_group_cycles * TICKS, group.waves.to(u64) * settings.wave_dispatch_ticks
     )
@@ -151,15 +140,15 @@ def _next_on_die(settings: View, index: Value) -> Value:
     return select(dealt + settings.dies < settings.cu_count, index + settings.dies, next_round)
 
 
-def _allocate(kernel: View, plan: View) -> View:
-    memory = Variable(kernel.first_free)
+def _allocate(kernel: View) -> View:
+    group = Variable(kernel.first_free)
     with block() as found:
-        with when(memory.get() != 0):
-            kernel.first_free = View(GroupState, memory.get()).next
+        with when(group.get() != 0):
+            kernel.first_free = View(TimedGroup, group.get()).next
             found.leave()
-        memory.set(plan.arena + kernel.arena_used)
-        kernel.arena_used += plan.group_stride
-    return View(GroupState, memory.get())
+        group.set(kernel.first_unused)
+        kernel.first_unused += kernel.group_stride
+    return View(TimedGroup, group.get())
 
 
 def _place_wave(
@@ -169,7 +158,6 @@ def _place_wave(
     kernel: View,
     group: View,
     member: Value,
-    state: View,
     now: Value,
 ) -> None:
     settings = model.part("settings")
@@ -180,7 +168,6 @@ def _place_wave(
         search.leave_if(_has_room(settings, simd, kernel, 1))
     index = trailing_zeros(~simd.occupied)
     simd.occupied |= 1 << index
-    simd.runnable |= 1 << index
     simd.vgprs_used += kernel.vgprs
     simd.sgprs_used += kernel.sgprs
     group.set_element("members", member.to(u64), place * MAX_WAVE_SLOTS + index)
@@ -189,17 +176,22 @@ def _place_wave(
         item(TimedWave, simd.waves, index),
         item(Counters, kernel.counters, unit.number),
     )
-    wave.state, wave.group, wave.kernel = state.address, group.address, kernel.address
-    wave.counters, wave.born, wave.code_line = counters.address, now, -1
-    wave.member, wave.sites = member, kernel.sites
-    wave.cursor = wave.entry_count = wave.vector_accesses = wave.scalar_accesses = 0
-    slot = simd.part("slots", index.to(u64))
+    wave.group, wave.kernel, wave.sites = group.address, kernel.address, kernel.sites
+    wave.counters, wave.born = counters.address, now
+    wave.member, wave.tape, wave.position = member, supply.tape_of(group, member), 0
+    wave.first_vector = wave.vector_count = wave.first_scalar = wave.scalar_count = 0
     delay = settings.dispatcher_start_cycles + member.to(u64) * settings.dispatcher_wave_cycles
-    slot.ready, slot.unit = now + delay, Unit.FEED
-    slot.rank = policies.rank_wave(Wave(now.to(u32), model.waves_started.to(u32), index))
+    rank = policies.rank_wave(Wave(now.to(u32), model.waves_started.to(u32), index))
+    own = slots.Slots(model, simd)
+    own.set_rank(index.to(u64), rank)
+    own.start(index.to(u64), now + delay)
     model.waves_started += 1
     add(counters, "stall_start_cycles", delay)
-    wheel.wake(model, simd, simd.number, slot.ready)
+    # The new rank has changed the other keys.
+    key = own.choose()
+    with when(slots.time_of(key) < slots.time_of(simd.next)):
+        wheel.schedule_simd(model, simd, slots.time_of(key))
+    simd.next = key
 
 
 def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> None:
@@ -218,9 +210,9 @@ def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> Non
         dispatch = dispatch_of(kernel)
         unit.lds_used -= dispatch.part("plan").lds_size
         unit.barriers_used -= (kernel.group_waves > 1).to(u32)
-        View(GroupState, group.memory).next, kernel.first_free = kernel.first_free, group.memory
+        group.next, kernel.first_free = kernel.first_free, group.address
         add(counters, "groups")
-        worker_of(kernel).groups_finished += (dispatch.stopped == 0).to(u64)
+        kernel.groups_finished += (dispatch.stopped == 0).to(u64)
         kernel.resident -= 1
         with when((kernel.resident == 0) & (kernel.unstarted == 0)):
             model.budget = 0
@@ -228,9 +220,9 @@ def retire(model: View, simd: View, index: Value, wave: View, now: Value) -> Non
 
 
 def _list_wave(model: View, simd: View, index: Value, wave: View, now: Value) -> None:
-    kernel, simds = kernel_of(wave), model.part("settings").cu_simds
+    kernel, simds = kernel_of(wave), model.part("settings").cu_simds.to(u32)
     life = item(WaveLife, kernel.wave_list, kernel.listed_waves)
-    life.start, life.end, life.group = wave.born, now, View(WaveState, wave.state).group_index
+    life.start, life.end, life.group = wave.born, now, View(TimedGroup, wave.group).index
     life.compute_unit, life.simd, life.slot = simd.number // simds, simd.number % simds, index
     kernel.listed_waves += 1
     with when(kernel.listed_waves >= WAVES_IN_A_LIST):

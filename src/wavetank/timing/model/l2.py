@@ -7,7 +7,7 @@ from wavetank.ir.memory import View, load, store
 from wavetank.ir.operations import maximum
 from wavetank.ir.types import boolean, pointer, u32, u64
 from wavetank.ir.values import Value, constant, select
-from wavetank.timing.model.cache import Lookup, scrambled
+from wavetank.timing.model.cache import Lookup, scrambled, set_of
 from wavetank.timing.model.common import (
     add,
     call_routine,
@@ -16,14 +16,16 @@ from wavetank.timing.model.common import (
     divide,
     item,
     kernel_of,
+    quotient,
+    remainder,
 )
 from wavetank.timing.model.memory import Trip, access_memory, cross_link
 from wavetank.timing.model.write_back import note_dirty_set
 from wavetank.timing.policies import Policies
-from wavetank.timing.state import ATOMIC_LINES, FAR, TICKS, Die, Model, TimedWave
+from wavetank.timing.state import ATOMIC_LINES, FAR, TICKS, Die, TimedWave
 
-#: The model, the wave, the die, the physical address, the `Request`, and its first possible cycle.
-PARAMETERS = (pointer, pointer, u32, u64, u32, u64)
+#: Those of a `Service`, from the wave on.
+PARAMETERS = (pointer, u32, u64, u32, boolean, u64)
 
 
 class Request(IntEnum):
@@ -36,15 +38,12 @@ class Request(IntEnum):
     CONSTANT = 3
 
 
-#: Added to a request whose line is to be evicted first.
-STREAMING = 4
-
-
 def request(
-    model: View, wave: View, die: Value, address: Value, kind: Value, start: Value
+    model: View, wave: View, die: Value, address: Value, kind: Request, streams: Value, start: Value
 ) -> Value:
-    """Send a request to the L2. Return the cycle at which its answer is back."""
-    return call_routine(model, "request", u64, wave.address, die, address, kind, start)
+    """Call a `Service` that is compiled once for all rarer requests."""
+    arguments = die, address, constant(kind, u32), streams, start
+    return call_routine(model, "request", u64, wave.address, *arguments)
 
 
 def place(settings: View, array: View, address: Value) -> tuple[Value, Value]:
@@ -53,24 +52,42 @@ def place(settings: View, array: View, address: Value) -> tuple[Value, Value]:
     lines_in_run = maximum(settings.l2_interleave >> line_bits, 1).to(u32)
     number, banks = (address >> line_bits).to(u32), settings.l2_banks.to(u32)
     run = divide(number, lines_in_run)
-    local = run // banks * lines_in_run + (number & lines_in_run - 1)
+    local = quotient(run, banks) * lines_in_run + (number & lines_in_run - 1)
     folded = local ^ local >> 7 ^ local >> 14
     spread = select(settings.l2_scattered != 0, scrambled(number), folded)
-    return run % banks, spread % array.sets
+    return remainder(run, banks), remainder(spread, array.sets)
 
 
-class _Service:
-    """One request's time in the L2 and beyond."""
+def prepare(model: View, die: Value, address: Value) -> None:
+    """Have the host fetch the sets that a request may look at."""
+    settings, array = model.part("settings"), model.part("l2")
+    bank, set_number = place(settings, array, address)
+    set_of(array, die * settings.l2_banks.to(u32) + bank, address, set_number).prefetch(4)
+    with when(settings.has_l3 != 0):
+        set_of(model.part("l3"), constant(0, u32), address).prefetch(4)
 
-    def __init__(self, policies: Policies, model: View, wave: View, *arguments: Value) -> None:
-        die_number, tagged, flagged, start = arguments
+
+class Service:
+    """One request's time in the L2 and beyond. If it `streams`, its line is evicted first."""
+
+    def __init__(
+        self,
+        policies: Policies,
+        model: View,
+        wave: View,
+        die_number: Value,
+        tagged: Value,
+        kind: Value,
+        streams: Value,
+        start: Value,
+    ) -> None:
         self._policies, self._wave = policies, wave
         self._trip, self._die = (
             Trip(model, counters_of(wave), start),
             item(Die, model.dies, die_number),
         )
         self._settings, self._array = model.part("settings"), model.part("l2")
-        self._kind, self._streams = flagged % STREAMING, flagged >= STREAMING
+        self._kind, self._streams = kind, streams
         self._far, settings = tagged & FAR != 0, self._settings
         self._is_read = (self._kind == Request.READ) | (self._kind == Request.CONSTANT)
         self._address = tagged & select(self._is_read, -settings.l1_line_size, ~FAR)
@@ -78,7 +95,8 @@ class _Service:
         self._own_bank, self._set = place(settings, self._array, self._address)
         self._bank = die_number * settings.l2_banks.to(u32) + self._own_bank
 
-    def run(self) -> None:
+    def run(self) -> Value:
+        """Return the cycle at which its answer is back."""
         trip, settings, kind = self._trip, self._settings, self._kind
         ticks = select(self._is_read, settings.l2_read_ticks, settings.l2_write_ticks)
         trip.queue("l2", trip.model.l2_free + self._bank.to(u64) * u64.size, ticks)
@@ -86,11 +104,17 @@ class _Service:
         add(trip.counters, "l2_accesses")
         with when(kind == Request.ATOMIC, likely=False):
             self._hold_line()
-        with when(self._far & (kind != Request.CONSTANT), likely=False):
-            self._pass_to_link()
-        with when((kind == Request.ATOMIC) & (settings.dies > 1), likely=False):
-            self._pass_to_memory()
-        self._use_cache()
+        with block() as served:
+            with when(self._far & (kind != Request.CONSTANT), likely=False):
+                self._pass_to_link()
+                served.leave()
+            with when((kind == Request.ATOMIC) & (settings.has_dies != 0), likely=False):
+                self._pass_to_memory()
+                served.leave()
+            self._use_cache()
+        with when(kind != Request.CONSTANT):
+            trip.account(is_far=self._far, is_atomic=kind == Request.ATOMIC)
+        return trip.end
 
     def _hold_line(self) -> None:
         """Atomics on one line take turns, whichever die they come from."""
@@ -104,13 +128,11 @@ class _Service:
             cross_link(self._trip, self._sectors, write=True)
         with when(self._kind != Request.WRITE):
             cross_link(self._trip, self._sectors, write=False)
-        self._answer()
 
     def _pass_to_memory(self) -> None:
         """Several dies' atomics can only meet beyond their L2s."""
         self._count(hit=constant(0, boolean))
         self._access_memory(self._address, self._sectors, write=False)
-        self._answer()
 
     def _use_cache(self) -> None:
         trip, array, address = self._trip, self._array, self._address
@@ -133,12 +155,6 @@ class _Service:
         with when(~self._is_read):
             line.write(sectors)
             note_dirty_set(trip.model, self._own_bank * array.sets + self._set)
-        self._answer()
-
-    def _answer(self) -> None:
-        with when(self._kind != Request.CONSTANT, likely=True):
-            self._trip.account(is_far=self._far, is_atomic=self._kind == Request.ATOMIC)
-        give(self._trip.end)
 
     def _access_memory(self, address: Value, sectors: Value, *, write: bool) -> None:
         access_memory(self._trip, self._die, address, sectors, self._policies.l3, write=write)
@@ -151,5 +167,5 @@ class _Service:
         store(counter, load(counter, u64) + 1)
 
 
-def serve(policies: Policies, model: Value, wave: Value, *arguments: Value) -> None:
-    _Service(policies, View(Model, model), View(TimedWave, wave), *arguments).run()
+def serve(policies: Policies, model: View, wave: Value, *arguments: Value) -> None:
+    give(Service(policies, model, View(TimedWave, wave), *arguments).run())

@@ -6,9 +6,9 @@ from wavetank.ir.operations import count_ones, maximum, minimum
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.timing.model.cache import SECTORS, Lookup
-from wavetank.timing.model.common import add, count_access, divide, item, take_turn
+from wavetank.timing.model.common import add, count_access, divide, item, remainder, take_turn
 from wavetank.timing.policies import Policies, Replacement
-from wavetank.timing.state import TICKS, Channel, Model
+from wavetank.timing.state import TICKS, Channel
 
 
 class Trip:
@@ -77,7 +77,7 @@ def access_memory(
     )
     add(trip.counters, "fabric_bytes", settings.sector_size * count)
     with block() as done:
-        with when(settings.l3_size == 0):
+        with when(settings.has_l3 == 0):
             _access_dram(trip, address, count, write=write)
             done.leave()
         _access_l3(trip, address, sectors, policy, write=write)
@@ -86,7 +86,9 @@ def access_memory(
 def _channel(settings: View, address: Value) -> Value:
     """Higher bits are folded in, so that strides spread."""
     run = divide(address, settings.memory_interleave).to(u32)
-    return ((run ^ run >> 5 ^ run >> 10 ^ run >> 15) % settings.memory_channels.to(u32)).to(u64)
+    return remainder(run ^ run >> 5 ^ run >> 10 ^ run >> 15, settings.memory_channels.to(u32)).to(
+        u64
+    )
 
 
 def _access_l3(
@@ -111,9 +113,8 @@ def _access_l3(
         line.fill(constant(0, u64), in_line)
 
 
-def fill_l3(policies: Policies, model_address: Value, end: Value) -> None:
+def fill_l3(policies: Policies, model: View, end: Value) -> None:
     """Keep what a DMA engine has written, from `first_written` to `end`. It takes no time."""
-    model = View(Model, model_address)
     array, start = model.part("l3"), model.first_written
     line_bits = array.line_bits.to(u64)
     with counting((end - 1 >> line_bits) + 1, start=start >> line_bits) as number:

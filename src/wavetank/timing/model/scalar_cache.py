@@ -3,12 +3,12 @@
 from wavetank.ir.control import counting, when
 from wavetank.ir.memory import Variable, View
 from wavetank.ir.operations import maximum
-from wavetank.ir.types import boolean, u32, u64
+from wavetank.ir.types import boolean, u64
 from wavetank.ir.values import Value, constant
 from wavetank.timing.instructions import Trait
 from wavetank.timing.model import l2
 from wavetank.timing.model.cache import Lookup, empty
-from wavetank.timing.model.common import add, count_access, counters_of, has
+from wavetank.timing.model.common import add, count_access, counters_of, demand_of, has, request_of
 from wavetank.timing.policies import LRU
 
 
@@ -22,9 +22,8 @@ def _read(
     hit = line.present & ~bypass
     count_access(counters, cache, hit)
     with when(~hit):
-        line.fill(
-            l2.request(model, wave, unit.die, address, constant(l2.Request.CONSTANT, u32), now)
-        )
+        kind, streams = l2.Request.CONSTANT, constant(0, boolean)
+        line.fill(l2.request(model, wave, unit.die, address, kind, streams, now))
     return maximum(line.ready, now)
 
 
@@ -33,9 +32,9 @@ def access(model: View, unit: View, wave: View, entry: View, now: Value) -> Valu
     with when(has(entry.traits, Trait.INVALIDATES), likely=False):
         empty(model.part("scalar_cache"), unit.scalar_cache)
     arrived, bypass = Variable(now), has(entry.traits, Trait.BYPASSES_L1)
-    with when(entry.requests > 0), counting(entry.requests.to(u64)):
-        address = wave.element("requests", wave.request_cursor.to(u64))
-        wave.request_cursor += 1
+    count = demand_of(entry).requests.to(u64)
+    with when(count > 0), counting(count) as index:
+        address = request_of(entry, index)
         answer = _read(model, unit, wave, "scalar_cache", address, now, bypass)
         arrived.set(maximum(arrived.get(), answer))
     return arrived.get() + model.part("settings").scalar_cache_latency

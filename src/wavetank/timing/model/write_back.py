@@ -9,7 +9,7 @@ from wavetank.timing.model.cache import Set, address_in
 from wavetank.timing.model.common import item
 from wavetank.timing.model.memory import Trip, access_memory
 from wavetank.timing.policies import Policies
-from wavetank.timing.state import Die, Kernel, Model
+from wavetank.timing.state import Die, Kernel
 
 
 def note_dirty_set(model: View, index: Value) -> None:
@@ -18,9 +18,8 @@ def note_dirty_set(model: View, index: Value) -> None:
     store(word, load(word, u64) | 1 << (index % 64).to(u64))
 
 
-def write_back(policies: Policies, model_address: Value, kernel_number: Value) -> None:
+def write_back(policies: Policies, model: View, kernel_number: Value) -> None:
     """Write back every dirty line, and move the kernel's end to when the last has left."""
-    model = View(Model, model_address)
     kernel = item(Kernel, model.kernels, kernel_number)
     trip = Trip(model, View(Counters, kernel.counters), kernel.end)
     with counting((_sets_in_die(model) + 63) // 64) as number:
