@@ -10,6 +10,16 @@ from setuptools.command.build_ext import build_ext
 
 PROTOCOL = "src/wavetank/driver/protocol.py"
 TRACED_FUNCTIONS = "src/wavetank/driver/traced_functions.txt"
+MARKS_SOURCES = (
+    "guest/clock",
+    "guest/marks",
+    "callers",
+    "connection",
+    "faults",
+    "images",
+    "m5ops",
+    "roctx",
+)
 C_TYPES = {
     ctypes.c_int32: "int32_t",
     ctypes.c_uint8: "uint8_t",
@@ -65,7 +75,15 @@ setup(
         Extension(
             "wavetank.driver._shim",
             sources=sorted(str(path) for path in Path("native").glob("*.c")),
-            depends=["native/shim.h", "native/tracer/tracer.h", PROTOCOL],
+            depends=["native/shim.h", "native/api_table.h", "native/tracer/tracer.h", PROTOCOL],
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
+            libraries=["dl", "pthread"],
+            py_limited_api=True,
+        ),
+        Extension(
+            "wavetank.driver._marks",
+            sources=[f"native/{name}.c" for name in MARKS_SOURCES],
+            depends=["native/shim.h", "native/api_table.h", PROTOCOL],
             extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
             libraries=["dl", "pthread"],
             py_limited_api=True,

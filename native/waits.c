@@ -3,7 +3,7 @@
  * long as the simulation says.
  *
  * ROCr loads the shim a second time, as a tool, and hands it the table behind the HSA functions. */
-#include "shim.h"
+#include "api_table.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -34,35 +34,6 @@ struct signal {
 };
 enum { PACKET_KERNEL_DISPATCH = 2 };
 enum { SIGNAL_KIND_USER = 1, SIGNAL_KIND_DOORBELL = -1 };
-enum condition { EQUAL, NOT_EQUAL, LESS, NOT_LESS };
-
-typedef uint64_t index_function(const struct queue *);
-typedef int64_t load_function(struct signal *);
-typedef void store_function(struct signal *, int64_t value);
-typedef int64_t wait_function(struct signal *, enum condition, int64_t operand, uint64_t timeout,
-                              int wait_state);
-
-/* As much of hsa_api_trace.h's tables as the shim uses. They only ever grow at the end. */
-struct table_version {
-    uint32_t major, minor, step, reserved;
-};
-struct core_table {
-    struct table_version version;
-    void *earlier[6];
-    agent_info_function *agent_info;
-    void *between[4];
-    index_function *read_index_acquire, *read_index_relaxed;
-    void *later[26];
-    load_function *load_relaxed, *load_acquire;
-    store_function *store_relaxed, *store_release;
-    wait_function *wait_relaxed, *wait_acquire;
-    void *last[70];
-    struct code_readers code_readers;
-};
-struct api_table {
-    struct table_version version;
-    struct core_table *core;
-};
 
 static index_function *runtime_read_index;
 static load_function *runtime_load;

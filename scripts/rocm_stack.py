@@ -7,26 +7,19 @@ the paths of the folder's own C library and ROCm, so they start like any other p
 
 import argparse
 import json
-import os
-import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-LIBRARIES = "usr/lib/x86_64-linux-gnu"
-LOADER = f"{LIBRARIES}/ld-linux-x86-64.so.2"
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
+
+from wavetank.debian import LIBRARIES, LOADER, Archive, SetupError, find_mirror, run, unpack
+
 COMPILER_PACKAGES = ("hipcc", "libamdhip64-dev", "rocminfo", "patchelf")
 DEFAULT_PARENT = Path(__file__).resolve().parent.parent / "build" / "rocm"
-
-
-class SetupError(Exception):
-    """The stack cannot be set up; the message says why."""
 
 
 @dataclass(frozen=True)
@@ -69,67 +62,6 @@ STACKS = {
         "6 GB",
     ),
 }
-
-
-def run(*command: str | Path) -> str:
-    """Return a command's output, which is shown only if it fails."""
-    try:
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-    except FileNotFoundError:
-        raise SetupError(f"{command[0]} is missing: this script needs Debian's tools") from None
-    if result.returncode:
-        words = shlex.join(map(str, command))
-        raise SetupError(f"{words} failed:\n{result.stdout}{result.stderr}")
-    return result.stdout
-
-
-def find_mirror() -> str:
-    """Return the Debian mirror that the machine's own apt sources name."""
-    query = ("apt-get", "indextargets", "--format", "$(REPO_URI)")
-    codename = platform.freedesktop_os_release().get("VERSION_CODENAME")
-    # Labels are known only once the package lists have been fetched.
-    found = run(*query, "Label: Debian") or run(*query, "--no-release-info", f"Release: {codename}")
-    if not found:
-        raise SetupError("the machine's apt sources name no Debian mirror: give one with --mirror")
-    return found.split()[0]
-
-
-def download(stack: Stack, mirror: str, state: Path) -> list[Path]:
-    """Fetch the packages and all that they depend on, with an apt state of our own."""
-    for name in ("lists/partial", "archives/partial", "empty"):
-        (state / name).mkdir(parents=True)
-    (state / "status").touch()
-    (state / "sources.list").write_text(
-        "".join(f"deb [arch=amd64 signed-by={KEYRING}] {mirror} {s} main\n" for s in stack.suites)
-    )
-    (state / "apt.conf").write_text(f"""
-        Dir::Etc {{ SourceList "{state}/sources.list"; SourceParts "{state}/empty"; }};
-        Dir::Etc {{ Preferences "{state}/status"; PreferencesParts "{state}/empty"; }};
-        Dir::State "{state}"; Dir::State::status "{state}/status"; Dir::Cache "{state}";
-        APT::Default-Release "{stack.suites[-1]}";
-        APT::Install-Recommends "false"; Acquire::Languages "none"; Acquire::Retries "3";
-        #clear APT::Update;
-        #clear DPkg;
-    """)
-    apt = ("apt-get", "--config-file", state / "apt.conf", "--yes")
-    run(*apt, "update", "--error-on=any")
-    run(*apt, "install", "--download-only", *stack.packages)
-    return list((state / "archives").glob("*.deb"))
-
-
-def unpack(archives: list[Path], root: Path) -> None:
-    """Lay the packages' files out under root, with links that stay inside it."""
-    for name in ("bin", "sbin", "lib", "lib64"):
-        (root / "usr" / name).mkdir(parents=True)
-        (root / name).symlink_to(f"usr/{name}")
-    largest_first = sorted(archives, key=lambda archive: -archive.stat().st_size)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda archive: run("dpkg-deb", "--extract", archive, root), largest_first))
-    for link in [path for path in (root / "usr").rglob("*") if path.is_symlink()]:
-        target = link.readlink()
-        if target.is_absolute():
-            link.unlink()
-            link.symlink_to(root / target.relative_to("/"))
 
 
 def find_llvm(root: Path) -> tuple[Path, Path]:
@@ -230,7 +162,9 @@ def set_up(stack: Stack, folder: Path, mirror: str | None) -> None:
     stamp.touch()  # An empty stamp marks the folder as ours, and as unfinished.
     root = folder / "root"
     with tempfile.TemporaryDirectory(dir=folder) as state:
-        unpack(download(stack, mirror, Path(state)), root)
+        archive = Archive(stack.suites, mirror, Path(state))
+        archive.download(*stack.packages)
+        unpack(archive.downloads, root)
     llvm, device_libraries = find_llvm(root)
     relocate(root, llvm)
     configure_clang(root, llvm, device_libraries)

@@ -17,7 +17,7 @@ from wavetank.cli import gpus
 
 def test_help_lists_the_commands():
     commands = wavetank("--help").stdout.partition("Commands:")[2]
-    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == [
+    assert re.findall(r"^  ([\w-]+)", commands, re.MULTILINE) == [
         "run",
         "replay",
         "sweep",
@@ -28,6 +28,7 @@ def test_help_lists_the_commands():
         "gpus",
         "pager",
         "doctor",
+        "setup-guest",
     ]
 
 

@@ -18,6 +18,7 @@ from wavetank.cli.pager import pager
 from wavetank.cli.replay import replay
 from wavetank.cli.report import report
 from wavetank.cli.run import run
+from wavetank.cli.setup_guest import setup_guest
 from wavetank.cli.sweep import sweep
 from wavetank.errors import UsageError, WavetankError
 
@@ -44,6 +45,7 @@ app.command()(inspect)
 app.command()(gpus)
 app.command()(pager)
 app.command()(doctor)
+app.command()(setup_guest)
 
 
 def _show_version(wanted: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wavetank.cli import full_system as guests
 from wavetank.cli import options
 from wavetank.cli.options import DEFAULT_RESULTS
 from wavetank.cli.trace_options import TraceFormats, TraceWaves
@@ -35,8 +36,11 @@ def run(
         Mode, typer.Option(help="Run as fast as possible, or predict how long the GPU takes.")
     ] = Mode.FUNCTIONAL,
     host_clock: Annotated[
-        HostClock, typer.Option(help="What the program's own clocks show in timing mode.")
-    ] = HostClock.SIMULATED,
+        HostClock | None,
+        typer.Option(
+            help="What the program's own clocks show in timing mode. [default: simulated]"
+        ),
+    ] = None,
     threads: options.Threads = None,
     directory: Annotated[
         Path | None,
@@ -90,6 +94,14 @@ def run(
     ] = False,
     trace_formats: TraceFormats = None,
     trace_waves: TraceWaves = False,
+    full_system: guests.FullSystem = False,
+    kernel: guests.Kernel = None,
+    kernel_modules: guests.KernelModules = None,
+    kernel_arguments: guests.KernelArguments = None,
+    guest_cpus: guests.Cpus = None,
+    guest_memory: guests.Memory = None,
+    boot_timeout: guests.BootTimeout = None,
+    no_kvm: guests.NoKvm = False,
 ) -> None:
     """Run a program, and its children, on a simulated GPU.
 
@@ -102,6 +114,7 @@ def run(
       wavetank run --gpu mi300x --mode timing -- ./benchmark
       wavetank run --skip-until-gpu-kernel 8 --exit-after-gpu-kernel 9 -- python train.py
       wavetank run --gpu-count 2 -- ctest -j4
+      wavetank run --full-system -- ./program
     """
     from wavetank.binary.choice import choose_gpu
     from wavetank.cli.reporting import run_and_report
@@ -113,6 +126,17 @@ def run(
     from wavetank.study.run import StudiedRun
     from wavetank.study.selection import Selection
 
+    guest = guests.guest_options(
+        full_system,
+        (kernel, kernel_modules, kernel_arguments, guest_cpus, guest_memory, boot_timeout, no_kvm),
+        {
+            "--gpu-count": gpu_count > 1,
+            "--host-clock simulated": host_clock is HostClock.SIMULATED,
+            "--managed": managed,
+            "--no-cpu-fallback": no_cpu_fallback,
+        },
+        restores=restore_dir is not None,
+    )
     selection = Selection(skip_until, exit_after, kernel_regex, region, sample)
     mode = Mode.TIMING if selection.implies_timing else mode
     trace = parse_trace(trace_formats, waves=trace_waves, timed=mode is Mode.TIMING)
@@ -127,17 +151,17 @@ def run(
         from wavetank.study.checkpoint.file import Checkpoint
         from wavetank.study.checkpoint.gpu import gpu_to_restore
 
-        restoring = Checkpoint(restore_dir)
+        restoring = Checkpoint(restore_dir, of_guest=full_system)
         config = gpu_to_restore(restoring, path, gpu, changes, variables)
     else:
         config = choose_gpu(path, gpu, changes, variables)
     plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
     check_gpu(config, mode, managed)
-    if directory is None and (mode is Mode.TIMING or trace or not plan.is_plain):
+    if directory is None and (mode is Mode.TIMING or trace or guest or not plan.is_plain):
         directory = DEFAULT_RESULTS
     simulation = Simulation(
         mode,
-        host_clock,
+        host_clock or HostClock.SIMULATED,
         threads,
         traces_calls=bool(trace),
         cpu_fallback=not no_cpu_fallback,
@@ -148,6 +172,8 @@ def run(
         from wavetank.results.folder import ResultsFolder
 
         results = ResultsFolder(directory, command=command, config=config, mode=mode, trace=trace)
+    if guest and results:
+        exit_as(guests.run_full_system(path, command, config, plan, simulation, guest, results))
     study = StudiedRun(plan, path, command, gpus, simulation, directory)
     with study, results or nullcontext():
         status = run_and_report(path, command, gpus, study, results)

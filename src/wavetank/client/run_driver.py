@@ -23,7 +23,8 @@ class RunDriver:
         if not hasattr(shim, "wavetank_ring_doorbell"):
             raise WavetankError(
                 "this process cannot reach the run's GPU: LD_PRELOAD has been changed, "
-                "or `wavetank run` is of another version than this Python's wavetank"
+                "`wavetank run` is of another version than this Python's wavetank, "
+                "or it has --full-system, under which only ROCm reaches the GPU"
             )
         self._ring_doorbell = shim.wavetank_ring_doorbell
         self._note_code = shim.wavetank_note_code

@@ -105,6 +105,10 @@ class Machine:
                 self._runner.pause(execution, False)
 
     @property
+    def preempted(self) -> Sequence[Queue]:
+        return self._preempted
+
+    @property
     def holds_kernels(self) -> bool:
         """Whether a queue has been preempted in the midst of a kernel."""
         return any(queue.executions for queue in self._preempted)

@@ -30,8 +30,6 @@ class Process:
         self.space = space
         self.listener = listener
         self.kernels = KernelCache(space)
-        #: What its timestamps have over the device's clock.
-        self.clock_offset_ns = 0
 
     def invalidate_code(self) -> None:
         """Forget all that was read from code objects, as an instruction cache does."""

@@ -18,7 +18,8 @@ from wavetank.device.words import read_word, write_word
 _DWORD = 4
 _STEP = 1 << 20
 _ADD_64 = 47
-_POLL_FUNCTIONS: dict[int, Callable[[int, int], bool]] = {
+#: By the numbers that SDMA and PM4 packets have for them.
+POLL_FUNCTIONS: dict[int, Callable[[int, int], bool]] = {
     0: lambda value, reference: True,
     1: operator.lt,
     2: operator.le,
@@ -115,8 +116,7 @@ class SdmaQueue(Queue):
                     raise _unsupported(f"atomic operation {packet.operation}")
                 self._space.atomic_add(packet.address, 8, packet.data)
             case packets.Timestamp():
-                now = self._clock.now + self.process.clock_offset_ns
-                write_word(self._space, packet.address, now)
+                write_word(self._space, packet.address, self._clock.now)
             case packets.Trap():
                 self.process.listener.interrupt(packet.context)
             case packets.Nop():
@@ -177,7 +177,7 @@ class SdmaQueue(Queue):
             yield True
 
     def _poll(self, packet: packets.Poll) -> Steps:
-        holds = _POLL_FUNCTIONS.get(packet.function)
+        holds = POLL_FUNCTIONS.get(packet.function)
         if holds is None:
             raise _unsupported(f"poll function {packet.function}")
         while not holds(read_word(self._space, packet.address, _DWORD) & packet.mask, packet.value):

@@ -20,8 +20,7 @@ def load(process: Process, signal: int) -> int:
 
 
 def stamp(process: Process, signal: int, start: int, end: int) -> None:
-    offset = process.clock_offset_ns
-    process.space.write(signal + _START, _TIMES.pack(start + offset, end + offset))
+    process.space.write(signal + _START, _TIMES.pack(start, end))
 
 
 def decrement(process: Process, signal: int) -> None:

@@ -10,10 +10,11 @@ from wavetank.errors import WavetankError
 SHIM = Path(__file__).with_name("_shim.abi3.so")
 TRACER = SHIM.with_name("_tracer.abi3.so")
 PAGER = SHIM.with_name("_pager.abi3.so")
+MARKS = SHIM.with_name("_marks.abi3.so")
+#: Where a guest has a copy of it.
+GUEST_MARKS = "/dev/wavetank/marks.so"
 
 _SETTINGS = {
-    # ROCr 6 and later load tools only on request.
-    "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1",
     # Rings, signals and pinned memory then come from the driver, and so lie in the shared file.
     "HSA_USERPTR_FOR_PAGED_MEM": "0",
 }
@@ -30,11 +31,20 @@ def program_environment(
         environment |= managed.variables
         if managed.needs_pager:
             _append(environment, "LD_PRELOAD", _path_of(PAGER), ":")
-    _append(environment, "LD_PRELOAD", shim, ":")
-    _append(environment, "HSA_TOOLS_LIB", shim, " ")
+    return _with_library(environment, shim)
+
+
+def guest_environment(socket_name: str) -> dict[str, str]:
+    return _with_library(_inherited() | {SOCKET_VARIABLE: socket_name}, GUEST_MARKS)
+
+
+def _with_library(environment: dict[str, str], library: str) -> dict[str, str]:
+    _append(environment, "LD_PRELOAD", library, ":")
+    _append(environment, "HSA_TOOLS_LIB", library, " ")
     # AddressSanitizer refuses to start behind a preloaded library, unless told that all is well.
     _append(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", ":")
-    return environment
+    # ROCr 6 and later load tools only on request.
+    return environment | {"HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1"}
 
 
 def _inherited() -> dict[str, str]:

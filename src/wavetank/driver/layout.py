@@ -1,7 +1,7 @@
 """Declares a C structure as a class with annotated fields."""
 
 import ctypes
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 I32 = Annotated[int, ctypes.c_int32]
 U8 = Annotated[int, ctypes.c_uint8]
@@ -17,7 +17,7 @@ def layout(structure: type[S]) -> type[S]:
 
     A number after the C type is the width of a bit field, as in `Annotated[U32, 14]`.
     """
-    structure._fields_ = [
-        (name, *annotation.__metadata__) for name, annotation in structure.__annotations__.items()
-    ]
+    declared = structure.__annotations__.items()
+    fields: list[Any] = [(name, *annotation.__metadata__) for name, annotation in declared]
+    structure._fields_ = fields
     return structure

@@ -15,6 +15,7 @@ PAGE_SIZE = mmap.PAGESIZE
 _SYS_FUTEX, _FUTEX_WAKE = 202, 1
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _CURRENT_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x4_0000
+_MAP_FIXED = 0x10
 _SI_KERNEL = 0x80
 _SIGNAL_RECORD_SIZE = 128
 
@@ -41,10 +42,10 @@ def host_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * PAGE_SIZE
 
 
-def map_shared(descriptor: int, offset: int, size: int) -> int:
+def map_shared(descriptor: int, offset: int, size: int, *, at: int | None = None) -> int:
     """Map part of a file. Python's own `mmap` would spend a descriptor on each mapping."""
-    access = mmap.PROT_READ | mmap.PROT_WRITE
-    return _checked(_libc.mmap(None, size, access, mmap.MAP_SHARED, descriptor, offset))
+    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | (_MAP_FIXED if at else 0)
+    return _checked(_libc.mmap(at, size, access, flags, descriptor, offset))
 
 
 def unmap(pointer: int, size: int) -> None:

@@ -13,7 +13,7 @@ from typing import NoReturn
 from wavetank.driver import linux
 from wavetank.errors import WavetankError
 
-_FORWARDED = (
+FORWARDED = (
     signal.SIGHUP,
     signal.SIGINT,
     signal.SIGQUIT,
@@ -42,7 +42,7 @@ class Program:
     """Make it before any other thread exists: threads inherit the blocking of signals."""
 
     def __init__(self, path: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        watched = (*_FORWARDED, signal.SIGCHLD)
+        watched = (*FORWARDED, signal.SIGCHLD)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # With SIGTTOU blocked, wavetank can report while a shell's job has the terminal.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*watched, signal.SIGTTOU))

@@ -25,7 +25,7 @@ _DOORBELL_SIZE = 8
 #: ROCm 5.2 takes the low 32 bits of its first doorbell's offset for the place within the page.
 _DOORBELL_ALIGNMENT = 1 << 32
 
-_EXCEPTIONS = {
+EXCEPTIONS = {
     Cause.TRAP: kfd.QueueException.WAVE_TRAP,
     Cause.ILLEGAL_INSTRUCTION: kfd.QueueException.WAVE_ILLEGAL_INSTRUCTION,
     Cause.BAD_DIMENSIONS: kfd.QueueException.PACKET_DISPATCH_DIM_INVALID,
@@ -99,7 +99,7 @@ class Queues:
             return
         with contextlib.suppress(Refusal, BadAddress):  # The process may be dying.
             if self.uses_exceptions:
-                self._post_exception(queue, _EXCEPTIONS[failure.cause])
+                self._post_exception(queue, EXCEPTIONS[failure.cause])
             elif isinstance(queue, AqlQueue):
                 queue.post_error(failure.cause)
 

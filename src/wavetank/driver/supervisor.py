@@ -50,7 +50,7 @@ def supervise(
         server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)
-        deadline = _Deadline(loop, machine.events)
+        deadline = Deadline(loop, machine.events)
         loop.watch(program.fileno(), partial(program.take_signal, deadline.start))
         while program.status is None:
             if deadline.missed:
@@ -81,7 +81,7 @@ def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tup
     return machine, TimedPacer(machine, loop, simulated_clocks=simulated)
 
 
-class _Deadline:
+class Deadline:
     """A program may catch SIGINT or SIGTERM, but cannot act on it while it waits for a kernel."""
 
     def __init__(self, loop: Loop, events: EventStream) -> None:

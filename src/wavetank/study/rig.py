@@ -28,10 +28,11 @@ class Rig:
         threads: int | None,
         witnessed: bool,
         first_kernel: int = 0,
+        solitude: Solitude | None = None,
     ) -> None:
         self.gpus, self.threads = gpus, threads
         self.choice = Choice(selection, timing=timing, first=first_kernel)
-        self.solitude = Solitude()
+        self.solitude = solitude or Solitude()
         self.machine: Machine
         if timing or witnessed:
             self.runner = StudyRunner(gpus, threads, self.choice, self.solitude)

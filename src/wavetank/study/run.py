@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,13 +44,9 @@ class StudiedRun:
 
     def __enter__(self) -> Self:
         if saving := self._plan.saving:
-            from wavetank.study.checkpoint.destination import Destination
+            from wavetank.study.checkpoint.destination import destination_for
 
-            place = os.path.realpath(saving.folder)
-            shared = self._results and Path(os.path.realpath(self._results)).is_relative_to(place)
-            self._destination = Destination(
-                saving.folder, overwrite=saving.overwrite, shared=bool(shared)
-            )
+            self._destination = destination_for(saving, self._results)
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -27,3 +27,10 @@ class Solitude:
     def has_lasted(self, since: Moment) -> bool:
         """A thread's processor time is brought up to date only when it stops running."""
         return Threads().are_asleep(self._processes) and self.now() == since
+
+
+class Company(Solitude):
+    """In a guest there is no telling whether the program sleeps."""
+
+    def has_lasted(self, since: Moment) -> bool:
+        return False

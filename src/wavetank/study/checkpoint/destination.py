@@ -9,6 +9,7 @@ from pathlib import Path
 from wavetank.errors import WavetankError
 from wavetank.study.checkpoint.file import FILE_NAME, Writer
 from wavetank.study.checkpoint.records import Index
+from wavetank.study.plan import Saving
 
 _UNFINISHED = f".{FILE_NAME}.unfinished"
 
@@ -77,3 +78,9 @@ class Destination:
         except OSError as error:
             reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
             raise WavetankError(f"cannot write a checkpoint to {self.folder}: {reason}") from None
+
+
+def destination_for(saving: Saving, results: Path | None) -> Destination:
+    place = os.path.realpath(saving.folder)
+    shared = results and Path(os.path.realpath(results)).is_relative_to(place)
+    return Destination(saving.folder, overwrite=saving.overwrite, shared=bool(shared))

@@ -90,7 +90,7 @@ class Writer:
 class Checkpoint:
     """One that has been checked from its first byte to its last. `path` is its folder or file."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, of_guest: bool = False) -> None:
         self.name = os.fspath(path)
         self.path = _file_in(Path(path))
         try:
@@ -112,6 +112,13 @@ class Checkpoint:
             raise self.damaged(f"its index is malformed: {error}") from None
         if reason := inconsistency(self.index):
             raise self.damaged(reason)
+        if self.index.guest and not of_guest:
+            raise WavetankError(
+                f"the checkpoint {path} is of a whole machine: "
+                "only `run --full-system --restore-dir` can use it"
+            )
+        if of_guest and not self.index.guest:
+            raise WavetankError(f"the checkpoint {path} was made without --full-system")
 
     def read(self, content: Content) -> bytes:
         if isinstance(content, bytes):

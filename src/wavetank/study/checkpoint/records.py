@@ -213,6 +213,19 @@ class Recording(Record):
     start_ns: Count = 0
 
 
+class Stored(Record):
+    offset: Count
+    content: Blob | bytes
+
+
+class Guest(Record):
+    """The whole machine of a full-system run. See `guest.snapshot`."""
+
+    state: Blob | bytes
+    ram: list[Stored]
+    gpu_memory: list[Stored]
+
+
 class Index(Record):
     wavetank: str
     program: Program
@@ -230,6 +243,8 @@ class Index(Record):
     recording: Recording = field(default_factory=Recording)
     #: The run was not cut short by a signal.
     complete: bool = False
+    #: In place of the recording.
+    guest: Guest | None = None
 
 
 def inconsistency(index: Index) -> str | None:

@@ -1,0 +1,20 @@
+"""The user's choices of a guest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class GuestOptions:
+    #: None for Debian's.
+    kernel: Path | None = None
+    #: A folder of modules that take the place of the kernel's own.
+    modules: Path | None = None
+    #: More words for the kernel's command line, modules' parameters among them.
+    kernel_arguments: str = ""
+    cpus: int = 1
+    memory_gib: int = 8
+    #: Otherwise KVM is used, if the user may.
+    emulates: bool = False
+    #: For how long a guest that has yet to start the program may show no sign of life.
+    boot_seconds: int = 120

@@ -1,0 +1,186 @@
+"""A run in a guest to a plan: its choice of kernels, and checkpoints of the whole machine."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+
+import msgspec
+
+from wavetank.config import GpuConfig
+from wavetank.device.events import CheckpointRequested, EventStream
+from wavetank.driver.messages import say
+from wavetank.engine.address_space import BadAddress
+from wavetank.errors import UsageError, WavetankError
+from wavetank.guest.qemu import may_use_kvm
+from wavetank.guest.run import GuestRun, Job
+from wavetank.guest.snapshot import MachineState, Pieces, Snapshot
+from wavetank.study.boundary import Boundary
+from wavetank.study.checkpoint import records
+from wavetank.study.checkpoint.destination import Destination
+from wavetank.study.checkpoint.file import Checkpoint
+from wavetank.study.checkpoint.gpu import parameters_of
+from wavetank.study.checkpoint.program import describe_program, difference
+from wavetank.study.plan import Plan, Saving
+from wavetank.study.rig import Rig
+from wavetank.study.solitude import Company
+
+#: The parameters that the guest's driver and runtime have read, and sized things by.
+_KNOWN_TO_GUEST = (
+    "cu.count",
+    "cu.per_shader_engine",
+    "cu.per_die",
+    "cu.simds",
+    "cu.waves_per_simd",
+    "lds.size",
+    "memory.capacity",
+    "pci.device_id",
+)
+
+
+def run_in_guest(
+    job: Job,
+    plan: Plan,
+    restored: Snapshot | None,
+    destination: Destination | None,
+    threads: int | None,
+    listeners: Sequence[Callable[[EventStream], None]],
+) -> int:
+    """Return the program's exit status, or the negated signal that ended it."""
+    first = plan.restoring.index.number if plan.restoring else 0
+    rig = Rig(
+        [job.gpu],
+        plan.selection,
+        timing=job.mode == "timing",
+        threads=threads,
+        witnessed=False,
+        first_kernel=first,
+        solitude=Company(),
+    )
+    rig.machine.dispatcher.numbering.next_number = first
+    run, saver = GuestRun(job, rig.machine, restored), None
+    if plan.saving and destination:
+        saver = _Saver(job, rig, run, plan.saving, destination)
+    elif restored:
+        rig.machine.events.subscribe(CheckpointRequested, lambda request: request.go_on())
+    with rig.machine:
+        for listen in listeners:
+            listen(rig.machine.events)
+        with run:
+            status = run.run()
+    if saver:
+        saver.conclude(status)
+    for complaint in rig.choice.complaints() if status == 0 else ():
+        say(complaint)
+    return status
+
+
+def snapshot_in(checkpoint: Checkpoint, job: Job) -> Snapshot:
+    """Raises unless the job can go on from it."""
+    index, name = checkpoint.index, checkpoint.name
+    assert index.guest
+    try:
+        state = msgspec.msgpack.decode(checkpoint.read(index.guest.state), type=MachineState)
+    except msgspec.DecodeError as error:
+        raise checkpoint.damaged(f"the machine's state is malformed: {error}") from None
+    if reason := difference(index.program, describe_program(job.path, job.command)):
+        raise WavetankError(f"the checkpoint {name} cannot be restored: {reason}")
+    if state.working_folder != os.getcwdb():
+        folder = os.fsdecode(state.working_folder)
+        raise WavetankError(
+            f"the checkpoint {name} can be restored only where it was made: {folder}"
+        )
+    if state.board.kvm and not may_use_kvm(job.options):
+        raise WavetankError(f"the checkpoint {name} was made with KVM, and needs it")
+    _check_gpu(checkpoint, job.gpu)
+    sizes = state.board.memory_gib << 30, job.gpu.memory.capacity
+    ram, gpu_memory = map(_read, [checkpoint] * 2, (index.guest.ram, index.guest.gpu_memory), sizes)
+    return Snapshot(state, ram, gpu_memory)
+
+
+def _check_gpu(checkpoint: Checkpoint, gpu: GpuConfig) -> None:
+    recorded, present = checkpoint.index.gpu, parameters_of(gpu)
+    for key in _KNOWN_TO_GUEST:
+        if recorded.get(key) != present[key]:
+            raise UsageError(
+                f"{key} cannot change: the guest in the checkpoint {checkpoint.name} "
+                f"knows it as {recorded.get(key)}"
+            )
+
+
+def _read(
+    checkpoint: Checkpoint, stored: list[records.Stored], size: int
+) -> Iterator[tuple[int, bytes]]:
+    for piece in stored:
+        content = checkpoint.read(piece.content)
+        if piece.offset + len(content) > size:
+            raise checkpoint.damaged(str(BadAddress(piece.offset, write=True)))
+        yield piece.offset, content
+
+
+class _Saver:
+    """Holds all numbered kernels back from the checkpoint's boundary until it has been written."""
+
+    def __init__(
+        self, job: Job, rig: Rig, run: GuestRun, saving: Saving, destination: Destination
+    ) -> None:
+        self._job, self._rig, self._run = job, rig, run
+        self._saving, self._destination = saving, destination
+        self._program = describe_program(job.path, job.command)
+        self._number = saving.at_kernel
+        self._request: CheckpointRequested | None = None
+        self._holds = self._is_written = False
+        dispatcher = rig.machine.dispatcher
+        admits = dispatcher.admits
+        dispatcher.admits = lambda number: admits(number) and (number is None or not self._holds)
+        rig.machine.events.subscribe(CheckpointRequested, self._requested)
+        if self._number is not None:
+            rig.boundaries.add(Boundary(self._number, self._arrive, self._stalled))
+
+    def conclude(self, status: int) -> None:
+        if self._is_written:
+            return
+        if status != 0:
+            say("no checkpoint was written: the program ended before it")
+        elif self._number is None:
+            raise WavetankError(
+                "no checkpoint was written: the program never asked for one; "
+                "name a kernel with --checkpoint-at-kernel"
+            )
+        else:
+            count = self._rig.choice.next_number
+            ran = f"the last kernel was number {count - 1}" if count else "no kernel ran"
+            raise WavetankError(f"no checkpoint was written at kernel {self._number}: {ran}")
+
+    def _requested(self, request: CheckpointRequested) -> None:
+        if self._number is None:
+            self._number, self._request = request.next_kernel, request
+            self._rig.boundaries.add(Boundary(self._number, self._arrive, self._stalled, True))
+            return
+        if self._saving.at_kernel is None:
+            say(f"a run makes one checkpoint, so none before kernel {request.next_kernel}")
+        request.go_on()
+
+    def _arrive(self) -> None:
+        self._holds = True
+        self._run.checkpoint(self._store)
+
+    def _stalled(self) -> None:
+        raise WavetankError(
+            f"there can be no checkpoint at kernel {self._number}: "
+            "the kernels before it do not end until later ones have begun"
+        )
+
+    def _store(self, snapshot: Snapshot) -> None:
+        writer, number = self._destination.writer, self._number or 0
+
+        def stored(pieces: Pieces) -> list[records.Stored]:
+            return [records.Stored(offset, writer.add(content)) for offset, content in pieces]
+
+        state = writer.add(msgspec.msgpack.encode(snapshot.state))
+        guest = records.Guest(state, stored(snapshot.ram), stored(snapshot.gpu_memory))
+        head = version("wavetank"), self._program, parameters_of(self._job.gpu), 1, number
+        self._destination.publish(records.Index(*head, complete=True, guest=guest))
+        say(f"the checkpoint of the whole machine at kernel {number} is in {self._saving.folder}")
+        self._holds, self._is_written = False, True
+        if self._request:
+            self._request.go_on()
