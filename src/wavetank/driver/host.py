@@ -9,6 +9,7 @@ import socket
 import threading
 import weakref
 
+from wavetank.driver import linux
 from wavetank.driver.calls import require
 from wavetank.driver.layout import S
 from wavetank.driver.protocol import Chore, Errand
@@ -17,6 +18,7 @@ from wavetank.engine.address_space import RemoteMemory
 #: The end of user addresses on x86-64.
 ADDRESS_LIMIT = 1 << 47
 _FLUSH_SECONDS = 1.0
+_SHORTEST_DIRECT_MOVE = 1 << 16
 
 
 class HostMemory:
@@ -25,7 +27,8 @@ class HostMemory:
     The file stays open for as long as a wave may hold its descriptor.
     """
 
-    def __init__(self, descriptor: int, atomics: socket.socket) -> None:
+    def __init__(self, pid: int, descriptor: int, atomics: socket.socket) -> None:
+        self._pid = pid
         self._descriptor = descriptor
         self._atomics = atomics
         self._lock = threading.Lock()
@@ -55,7 +58,7 @@ class HostMemory:
         return False
 
     def backing(self, address: int) -> RemoteMemory:
-        return RemoteMemory(self._descriptor, address, self._compare_and_swap, self)
+        return RemoteMemory(self._descriptor, address, self._compare_and_swap, self, self._move)
 
     def has(self, address: int, size: int) -> bool:
         """Whether the program has memory at both ends of the range."""
@@ -76,6 +79,14 @@ class HostMemory:
 
     def _read_into(self, address: int, buffer: memoryview) -> int:
         return self.backing(address).read_into(buffer) if address < ADDRESS_LIMIT else 0
+
+    def _move(self, address: int, buffer: memoryview, write: bool) -> int:
+        """The memory file copies each page twice. But only it can tell this program from the
+        next one with the same process id, and only it needs no right to trace the process.
+        """
+        if len(buffer) < _SHORTEST_DIRECT_MOVE or buffer.readonly or self.is_gone:
+            return 0
+        return linux.move_process_memory(self._pid, address, buffer, write=write)
 
     def _compare_and_swap(self, address: int, size: int, expected: int, desired: int) -> int:
         errand = Errand(Chore.COMPARE_AND_SWAP, address, size, expected, desired)

@@ -19,12 +19,20 @@ _MAP_FIXED = 0x10
 _SI_KERNEL = 0x80
 _SIGNAL_RECORD_SIZE = 128
 
+
+class _IoVector(ctypes.Structure):
+    _fields_ = (("base", c_void_p), ("size", c_size_t))
+
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = c_long
 _libc.mmap.argtypes = (c_void_p, c_size_t, c_int, c_int, c_int, c_long)
 _libc.munmap.argtypes = (c_void_p, c_size_t)
 _libc.madvise.argtypes = (c_void_p, c_size_t, c_int)
 _libc.syscall.argtypes = (c_long, c_void_p, c_int, c_int)
+for _function in (_libc.process_vm_readv, _libc.process_vm_writev):
+    _function.restype = c_long
+    _function.argtypes = (c_int, *(ctypes.POINTER(_IoVector), c_long) * 2, c_long)
 
 
 def _checked(result: int) -> int:
@@ -55,6 +63,13 @@ def unmap(pointer: int, size: int) -> None:
 def discard(pointer: int, size: int) -> None:
     """Give the pages behind a shared mapping back to the host. They read as zero afterwards."""
     _checked(_libc.madvise(pointer, size, mmap.MADV_REMOVE))
+
+
+def move_process_memory(pid: int, address: int, buffer: memoryview, *, write: bool) -> int:
+    """Copy between a writable buffer and another process. Return how many bytes went, if any."""
+    ours = _IoVector(ctypes.addressof(ctypes.c_char.from_buffer(buffer)), len(buffer))
+    function = _libc.process_vm_writev if write else _libc.process_vm_readv
+    return max(int(function(pid, ours, 1, _IoVector(address, len(buffer)), 1, 0)), 0)
 
 
 def reopen(descriptor: int) -> int:

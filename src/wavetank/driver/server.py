@@ -131,8 +131,8 @@ class Server:
         require(call.brought, errno.EBADF)
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         number = call.reply.value = self._connections[call.connection] = next(self._session_numbers)
-        host = HostMemory(call.brought[0], ours)
         pid = peer_of(call.connection).pid
+        host = HostMemory(pid, call.brought[0], ours)
         self._sessions[number] = Session(self._system, pid, host)
         self._observer.begin(self._sessions[number])
         self._check_code(pid)

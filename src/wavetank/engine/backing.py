@@ -50,22 +50,27 @@ class RemoteMemory:
     #: threads call it. It raises OSError when the memory is gone.
     compare_and_swap: Callable[[int, int, int, int], int]
     owner: Any = None
+    #: A faster way than the file for many bytes. It takes position, buffer and whether to write,
+    #: and returns how many bytes it moved. Where that is 0 the file has the last word.
+    move: Callable[[int, memoryview, bool], int] = lambda position, buffer, write: 0
 
     def advanced(self, offset: int) -> "RemoteMemory":
-        position = self.position + offset
-        return RemoteMemory(self.descriptor, position, self.compare_and_swap, self.owner)
+        rest = self.compare_and_swap, self.owner, self.move
+        return RemoteMemory(self.descriptor, self.position + offset, *rest)
 
     def read_into(self, buffer: memoryview) -> int:
         """Return how many bytes were read, which is 0 where the process has no memory."""
         try:
-            return os.preadv(self.descriptor, [buffer], self.position)
+            moved = self.move(self.position, buffer, False)
+            return moved or os.preadv(self.descriptor, [buffer], self.position)
         except OSError:
             return 0
 
     def write(self, data: memoryview) -> int:
         """Return how many bytes were written, which is 0 where the process has no memory."""
         try:
-            return os.pwrite(self.descriptor, data, self.position)
+            moved = self.move(self.position, data, True)
+            return moved or os.pwrite(self.descriptor, data, self.position)
         except OSError:
             return 0
 
