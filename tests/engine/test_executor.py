@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import select
+import threading
 
 import numpy as np
 import pytest
 
 from tests.engine import direct
 from tests.support.assembly import Kernel
+from wavetank.engine import executor as executor_module
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.backing import RemoteMemory
 from wavetank.engine.executor import Executor, Finished, Interrupt
@@ -82,6 +85,41 @@ def test_a_launch_that_would_never_end_can_be_cancelled(executor):
     assert endless.groups_finished == 0
     finish(executor, launch_on(data, "global_store_dword v1, v0, s[4:5]"))
     assert data.tolist() == list(range(64))
+
+
+def test_one_thread_takes_groups_in_the_same_order_whoever_runs_them(monkeypatch):
+    """Each group notes how many turns of a loop all had done when it finished its own."""
+    body = """
+        s_mov_b32 s6, 3000
+        1: s_mov_b32 s8, 1
+        s_atomic_add s8, s[4:5], 0 glc
+        s_sub_u32 s6, s6, 1
+        s_waitcnt 0
+        s_cmp_lg_u32 s6, 0
+        s_cbranch_scc1 1b
+        s_lshl_b32 s2, s2, 2
+        s_add_u32 s2, s2, 4
+        s_store_dword s8, s[4:5], s2
+    """
+    counts = np.zeros((2, 65), np.uint32)
+    for data, patience in zip(counts, (0, math.inf), strict=True):
+        monkeypatch.setattr(executor_module, "_BRISK_SECONDS", patience)
+        direct.execute(launch_on(data, body, grid=(64 * 64, 1, 1)))
+    assert counts[0, 0] == 64 * 3000
+    assert counts[0].tolist() == counts[1].tolist()
+
+
+def test_a_thread_that_was_told_where_to_wake_may_use_all_cores_again():
+    cores = os.sched_getaffinity(0)
+    launch = launch_on(np.zeros(1, np.uint32), "s_nop 0", grid=(64 * 300_000, 1, 1))
+    with contextlib.closing(Executor(len(cores))) as executor:
+        before = set(threading.enumerate())
+        for _ in range(3):
+            assert finish(executor, launch).groups_finished == 300_000
+        workers = set(threading.enumerate()) - before
+        assert len(workers) == len(cores)
+        while any(os.sched_getaffinity(worker.native_id) != cores for worker in workers):
+            os.sched_yield()
 
 
 def test_instructions_are_counted_exactly(executor):

@@ -132,6 +132,7 @@ def installed(monkeypatch, tmp_path):
     """The code of each trace that has been put in place, with an empty cache."""
     monkeypatch.setenv("WAVETANK_TRANSLATE", "hot")
     monkeypatch.setenv("WAVETANK_CACHE_DIR", str(tmp_path))
+    background.background.cache_clear()  # An earlier translator has another cache folder.
     codes, load = [], heat.load_code
     monkeypatch.setattr(heat, "load_code", lambda *it: codes.append(it[0]) or load(*it))
     return codes

@@ -18,6 +18,7 @@ from wavetank.driver.protocol import MOST_VAIN_SPINS, SPIN_NS, Status
 from wavetank.driver.session import Session
 
 _SHORTEST_SLEEP = 0.000_05
+_SHORTEST_SLEEP_BESIDE_KERNELS = 0.002
 _LONGEST_SLEEP = 0.04
 _LONGEST_SLEEP_WHILE_WAITING = 0.001
 
@@ -79,6 +80,11 @@ class FunctionalPacer(Pacer):
 
     def serve(self, session: Session, call: Call) -> None:
         raise Refusal(errno.EINVAL)
+
+    def _sleep(self) -> float:
+        """Each look takes a core from the kernels for a moment."""
+        is_busy = self._machine.dispatcher.running and not self._machine.waiting
+        return max(super()._sleep(), _SHORTEST_SLEEP_BESIDE_KERNELS if is_busy else 0)
 
     def _spin(self) -> bool:
         """Stay awake for a moment after activity, unless kernels need the core.

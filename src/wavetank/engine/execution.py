@@ -56,6 +56,8 @@ class Execution:
         #: How many threads are in it, and whether one more might find work.
         self.workers, self.has_work = 0, True
         self.most_workers = 1
+        #: The slices so far; and the seed that varies the length of its waves' turns.
+        self.slices = self.random = 0
         #: No thread takes it up.
         self.paused = False
         self._began = self._ended = time.perf_counter()
@@ -83,7 +85,8 @@ class Execution:
         self.fault = self.fault or slice.fault
         self.wave_instructions += slice.wave_instructions
         self.groups_finished += slice.groups_finished
-        self.waiting = slice.waiting
+        self.slices += 1
+        self.waiting, self.has_work = slice.waiting, slice.out_of_budget
         self.longest_wave = max(self.longest_wave, slice.longest_wave)
 
     def conclude(self) -> None:

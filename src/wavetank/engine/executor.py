@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import deque
 
 from wavetank.engine.execution import Arenas, Execution, Finished, Interrupt, Notice
@@ -9,15 +10,20 @@ from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import Launch
 from wavetank.engine.program import Programs
 from wavetank.engine.routines.scheduler import MAX_BATCH, work_routine
+from wavetank.engine.sleepers import Sleepers
 from wavetank.engine.worker import Worker
 
 __all__ = ["Execution", "Executor", "Finished", "Interrupt"]
 
-#: Waking a thread takes about as long as this many instructions, so the caller runs them itself.
-_INLINE_BUDGET = 20_000
-_INLINE_WAVES = 256
-#: Instructions after which a thread looks at the other launches, and counts are brought up to date.
-_SLICE = 2_000_000
+#: A launch runs in slices of instructions. After each, a thread looks at the other launches and
+#: counts are brought up to date. The sizes are the same whichever thread runs them, so that on one
+#: thread a kernel with races always gives the same result.
+_FIRST_SLICE, _SECOND_SLICE, _LATER_SLICE = 20_000, 500_000, 2_000_000
+#: Waking threads would take as long as a short kernel does, so the caller runs the first slice
+#: itself, and the second if the first took no longer than this.
+_BRISK_SECONDS = 0.000_5
+#: A launch with no more waves gets other threads only after its first slice.
+_FEW_WAVES = 256
 
 
 class Executor:
@@ -32,6 +38,7 @@ class Executor:
         # Guards what follows, and the counts of each execution.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
+        self._sleepers = Sleepers(self._lock, threads)
         self._notices: list[Notice] = []
         self._running: deque[Execution] = deque()
         self._arenas = Arenas()
@@ -55,16 +62,16 @@ class Executor:
         execution = self._prepare(launch)
         if one_thread:
             execution.most_workers = execution.dispatch.plan.workers = 1
-        small = execution.group_count * launch.waves_per_group <= _INLINE_WAVES
-        if small and not execution.is_over:
-            execution.add(inline.run(execution, _INLINE_BUDGET))
-        with self._lock:
-            if execution.is_over:
-                self._retire(execution)
-            else:
-                self._start_threads()
-                self._running.append(execution)
-                self._changed.notify(execution.group_count)
+        execution.workers = 1
+        try:
+            if not execution.dispatch.stopped:
+                self._begin(execution, inline)
+        except BaseException:  # As on Ctrl-C. The caller will have nothing to cancel.
+            execution.dispatch.stopped = 1
+            self._hand_over(execution)
+            self.wait(execution)
+            raise
+        self._hand_over(execution)
         return execution
 
     def cancel(self, execution: Execution) -> None:
@@ -77,7 +84,7 @@ class Executor:
         """Hold a launch, or let it go on. While it is held, no wave of it runs."""
         with self._lock:
             execution.paused = paused
-            self._changed.notify_all()
+            self._sleepers.wake_all()
             self._changed.wait_for(lambda: not (paused and execution.workers))
 
     def wait(self, execution: Execution, seconds: float | None = None) -> None:
@@ -91,7 +98,7 @@ class Executor:
             self._closed = True
             for execution in list(self._running):
                 self.cancel(execution)
-            self._changed.notify_all()
+            self._sleepers.wake_all()
         for thread in self._threads:
             thread.join()
         os.close(self._event)
@@ -106,6 +113,45 @@ class Executor:
             execution.arena = self._arenas.take(min(groups, plan.group_count) * plan.group_stride)
         plan.arena = execution.arena.address
         return execution
+
+    def _begin(self, execution: Execution, inline: Worker) -> None:
+        """The calling thread does its share of the first slices."""
+        if is_large := execution.group_count * execution.launch.waves_per_group > _FEW_WAVES:
+            self._share(execution)
+        start = time.perf_counter()
+        result = inline.run(execution, _FIRST_SLICE)
+        with self._lock:
+            execution.add(result)
+        if not result.out_of_budget or execution.dispatch.stopped:
+            return
+        is_brisk = time.perf_counter() - start < _BRISK_SECONDS and not result.waiting
+        if not is_large:
+            self._share(execution)
+        if is_brisk:
+            result = inline.run(execution, _SECOND_SLICE)
+            with self._lock:
+                execution.add(result)
+
+    def _share(self, execution: Execution) -> None:
+        with self._lock:
+            self._running.append(execution)
+            self._start_threads()
+            self._sleepers.wake_beside(min(execution.most_workers, execution.group_count) - 1)
+
+    def _hand_over(self, execution: Execution) -> None:
+        """The calling thread leaves a launch."""
+        with self._lock:
+            execution.workers -= 1
+            is_shared = execution in self._running
+            if execution.is_over:
+                if is_shared:
+                    self._running.remove(execution)
+                self._retire(execution)
+            elif execution.has_work or not execution.workers:
+                if not is_shared:
+                    self._share(execution)
+                execution.has_work = True
+                self._sleepers.wake_instead()
 
     def _start_threads(self) -> None:
         while len(self._threads) < self._thread_count:
@@ -123,16 +169,19 @@ class Executor:
             while (execution := self._next_with_work()) is None:
                 if self._closed:
                     return False
-                self._changed.wait()
+                self._sleepers.sleep()
             execution.workers += 1
-        result = worker.run(execution, _SLICE)
+        is_second = execution.most_workers == execution.slices == 1
+        result = worker.run(execution, _SECOND_SLICE if is_second else _LATER_SLICE)
         with self._lock:
             execution.workers -= 1
             execution.add(result)
-            execution.has_work = result.out_of_budget or not execution.workers
+            execution.has_work |= not execution.workers
             self._finish_if_over(execution)
-            if execution.paused or (execution.has_work and execution.dispatch.parked_count > 1):
+            if execution.paused:
                 self._changed.notify_all()
+            elif execution.has_work and execution.dispatch.parked_count > 1:
+                self._sleepers.wake_beside(execution.most_workers - execution.workers - 1)
         return True
 
     def _next_with_work(self) -> Execution | None:

@@ -94,8 +94,9 @@ class Worker:
     def run(self, execution: Execution, budget: int) -> Slice:
         """Run about `budget` instructions."""
         self.attach(execution)
-        self.state.budget = budget
+        self.state.budget, self.state.random = budget, execution.random
         enter(work_routine(), self.state)
+        execution.random = self.state.random
         return self.detach()
 
     def _decode(self, record: int, pc: int, mode: int) -> bool:
