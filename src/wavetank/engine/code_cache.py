@@ -6,7 +6,8 @@ An entry cannot be stale, and a damaged, missing or read-only cache only costs t
 import contextlib
 import hashlib
 import os
-import tempfile
+import re
+import stat
 from pathlib import Path
 
 import llvmlite
@@ -16,6 +17,10 @@ from wavetank.ir.host import host
 #: Raise it when the compiler module would make other code from the same IR.
 _COMPILER_VERSION = 2
 _DIGEST_SIZE = 16
+#: Bytes in each kind's folder. About one write in 256 looks whether there are more.
+_FOLDER_LIMIT = 1 << 30
+#: An entry, or one that was never finished.
+_OWN_NAME = re.compile(r"\.?[0-9a-f]{32}")
 
 
 def cache_directory() -> Path:
@@ -36,30 +41,53 @@ def machine_code(text: str, kind: str) -> bytes:
 
 
 class Entry:
-    """What the compiler makes of `source`, on this host."""
+    """What a compiler makes of `source`, on this host."""
 
     def __init__(self, kind: str, source: bytes) -> None:
         tools = f"{_COMPILER_VERSION} {llvmlite.__version__} {host().identity} "
         self._key = _digest(tools.encode() + source)
-        self._path = cache_directory() / kind / self._key.hex()
+        path = cache_directory().joinpath(kind, self._key.hex())
+        # A user with no home gets no cache, rather than a folder named `~`.
+        self._path = None if path.parts[0] == "~" else path
 
     def read(self) -> bytes | None:
-        return _read(self._path, self._key)
+        return _read(self._path, self._key) if self._path else None
 
     def write(self, content: bytes) -> None:
-        with contextlib.suppress(OSError):
-            _write(self._path, _digest(self._key + content) + content)
+        if self._path:
+            with contextlib.suppress(OSError):
+                _write(self._path, _digest(self._key + content) + content)
+                if self._key[0] == 0:
+                    trim(self._path.parent, _FOLDER_LIMIT)
+
+
+def trim(folder: Path, limit: int) -> None:
+    """Keep the entries that were used last, up to `limit` bytes."""
+    files = []
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Other runs replace and trim too.
+            if _OWN_NAME.fullmatch(path.name):
+                facts = path.lstat()
+                files.append((max(facts.st_atime, facts.st_mtime), facts.st_size, path))
+    for _, size, path in sorted(files, reverse=True):
+        if (limit := limit - size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def _digest(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
 
 
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
 def _read(path: Path, key: bytes) -> bytes | None:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb", opener=_open_without_waiting) as file:
+            facts = os.fstat(file.fileno())
             # The file is about to be executed, so another user's is not trusted.
-            if os.fstat(file.fileno()).st_uid not in (0, os.geteuid()):
+            if facts.st_uid not in (0, os.geteuid()) or not stat.S_ISREG(facts.st_mode):
                 return None
             digest, code = file.read(_DIGEST_SIZE), file.read()
     except OSError:
@@ -69,7 +97,9 @@ def _read(path: Path, key: bytes) -> bytes | None:
 
 def _write(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+    # Others may read it if the umask lets them, so that root can fill a cache for all users.
+    temporary = path.with_name(f".{os.urandom(_DIGEST_SIZE).hex()}")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
     try:
         with open(descriptor, "wb") as file:
             file.write(data)

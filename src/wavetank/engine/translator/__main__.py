@@ -5,12 +5,14 @@ import sys
 
 import msgpack
 
-from wavetank.engine.translator.jobs import Job, Surroundings
+from wavetank.engine.translator.jobs import VERSION, Job, Surroundings
 from wavetank.engine.translator.translation import translate
 
 #: Where all cores run waves, it gets about a quarter of one.
 _NICENESS = 5
 
+if sys.argv[1:] != [VERSION.hex()]:
+    sys.exit("wavetank has changed since the run began, and these traces would not fit it")
 os.nice(_NICENESS)
 for job, around in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
     sys.stdout.buffer.write(msgpack.packb(translate(Job(*job), Surroundings(*around))))

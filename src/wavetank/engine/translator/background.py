@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import msgpack
 
-from wavetank.engine.translator.jobs import Job, Surroundings, Traces
+from wavetank.engine.translator.jobs import VERSION, Job, Surroundings, Traces
 
 Request = tuple[Job, Surroundings]
 
@@ -34,7 +34,7 @@ class Background:
     def _serve(self) -> None:
         try:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __package__],
+                [sys.executable, "-P", "-m", __package__, VERSION.hex()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -1,6 +1,6 @@
 """A block of code to translate, and its translations in the cache."""
 
-import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -62,14 +62,22 @@ class Job(NamedTuple):
         return [Traces(*it) for it in msgpack.unpackb(content, use_list=False)] if content else []
 
     def _entry(self) -> Entry:
-        return Entry("traces", _translator_version() + msgpack.packb(self))
+        return Entry("traces", VERSION + msgpack.packb(self))
 
 
-@functools.cache
-def _translator_version() -> bytes:
-    """Making the IR takes too long for it to be the key, so that has the code that would."""
+def _digest_sources() -> bytes:
     digest = xxhash.xxh3_128()
-    for path in sorted(it for name in _SOURCES for it in (_PACKAGE / name).rglob("*")):
-        if path.suffix in (".py", ".tsv"):
-            digest.update(path.read_bytes())
+    for name in _SOURCES:
+        for folder, folders, files in os.walk(_PACKAGE / name):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for file in sorted(files):
+                # An editor's lock is a link to nothing.
+                if file.endswith((".py", ".tsv")) and not file.startswith("."):
+                    with open(f"{folder}/{file}", "rb", buffering=0) as source:
+                        digest.update(source.read())
     return digest.digest()
+
+
+#: Making the IR takes too long for it to be the key, so that has the code that would. It is taken
+#: as that code is loaded, since wavetank may be upgraded during a run.
+VERSION = _digest_sources()

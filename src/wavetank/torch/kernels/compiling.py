@@ -3,23 +3,19 @@
 A warm run does not import Triton, whose own cache hashes half a gigabyte before its first answer.
 """
 
-import contextlib
 import hashlib
 import linecache
-import os
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgpack
 
-from wavetank.engine.code_cache import cache_directory
+from wavetank.engine.code_cache import Entry
 from wavetank.torch.versions import VERSIONS
 
 _LIBRARY = Path(__file__).with_name("library.py")
 _LIBRARY_DIGEST = hashlib.blake2b(_LIBRARY.read_bytes()).hexdigest()
-_DIGEST_SIZE = 16
 
 
 class Source(NamedTuple):
@@ -41,19 +37,13 @@ class Compiled(NamedTuple):
 
 
 def compiled(source: Source, target: str) -> Compiled:
-    key = _digest(repr((VERSIONS["triton"], _LIBRARY_DIGEST, target, source)).encode())
-    path = cache_directory() / "operators" / key.hex()
-    with contextlib.suppress(OSError):
-        content = path.read_bytes()
-        if content[:_DIGEST_SIZE] == _digest(key + content[_DIGEST_SIZE:]):
-            return Compiled(*msgpack.unpackb(content[_DIGEST_SIZE:]))
-    result = _compile(source, target, f"<{source.name} {key.hex()}>")
-    content = msgpack.packb(result)
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(_digest(key + content) + content)
-        os.replace(file.name, path)
+    recipe = repr((VERSIONS["triton"], _LIBRARY_DIGEST, target, source)).encode()
+    entry = Entry("operators", recipe)
+    if content := entry.read():
+        return Compiled(*msgpack.unpackb(content))
+    digest = hashlib.blake2b(recipe, digest_size=16).hexdigest()
+    result = _compile(source, target, f"<{source.name} {digest}>")
+    entry.write(msgpack.packb(result))
     return result
 
 
@@ -67,7 +57,3 @@ def _compile(source: Source, target: str, file_name: str) -> Compiled:
     scope: dict[str, Any] = {}
     exec(compile(source.text, file_name, "exec"), vars(library), scope)
     return Compiled(*compile_function(scope[source.name], source.parameters, target, source.waves))
-
-
-def _digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
