@@ -98,6 +98,14 @@ setup(
             py_limited_api=True,
         ),
         Extension(
+            "wavetank.driver._checker",
+            sources=sorted(str(path) for path in Path("native/checker").glob("*.c")),
+            depends=["native/checker/checker.h", PROTOCOL],
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
+            libraries=["dl", "pthread"],
+            py_limited_api=True,
+        ),
+        Extension(
             "wavetank.driver._pager",
             sources=sorted(str(path) for path in Path("native/pager").glob("*.c")),
             depends=sorted(str(path) for path in Path("native/pager").glob("*.h")),

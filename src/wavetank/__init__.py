@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wavetank.gpu import Gpu, GpuFault, WorkItems
+    from wavetank.gpu import Gpu, GpuFault, GpuHang, WorkItems
     from wavetank.marks import checkpoint, region
     from wavetank.study.sweep.conducting import sweep
 
-__all__ = ["Gpu", "GpuFault", "WorkItems", "checkpoint", "region", "sweep"]
+__all__ = ["Gpu", "GpuFault", "GpuHang", "WorkItems", "checkpoint", "region", "sweep"]
 _MODULES = {"checkpoint": "marks", "region": "marks", "sweep": "study.sweep.conducting"}
 
 

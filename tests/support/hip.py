@@ -74,6 +74,8 @@ def run_command(
     choice = ["--gpu", gpu] if gpu else []
     if folder := os.environ.get("WAVETANK_TEST_TIMING_RESULTS"):  # See `make test-timing`.
         choice += ["--mode", "timing", "-d", tempfile.mkdtemp(dir=folder)]
+    if folder := os.environ.get("WAVETANK_TEST_CHECK_RESULTS"):  # See `make test-checked`.
+        choice += ["--check", "all", "--error-exitcode", "99", "-d", tempfile.mkdtemp(dir=folder)]
     return [str(word) for word in (WAVETANK, "run", *choice, *options, "--", *program)]
 
 

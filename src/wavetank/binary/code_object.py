@@ -43,6 +43,8 @@ class CodeObject:
 
     def __init__(self, data: bytes | memoryview) -> None:
         self._elf = ElfFile(memoryview(data))
+        #: The whole file.
+        self.content = self._elf.data
         header = self._elf.header
         self.version: int = header.abi_version + _FIRST_VERSION
         if header.machine != MACHINE_AMDGPU:

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from wavetank.cli import check_options, options
 from wavetank.cli import full_system as guests
-from wavetank.cli import options
 from wavetank.cli.options import DEFAULT_RESULTS
 from wavetank.cli.trace_options import TraceFormats, TraceWaves
 from wavetank.driver.simulation import HostClock, Managed, Mode, Simulation
+from wavetank.errors import UsageError
 
 MOST_GPUS = 64
 
@@ -102,6 +103,11 @@ def run(
     guest_memory: guests.Memory = None,
     boot_timeout: guests.BootTimeout = None,
     no_kvm: guests.NoKvm = False,
+    check: check_options.Checks = None,
+    error_exitcode: check_options.ErrorExitcode = None,
+    suppressions: check_options.Suppressions = None,
+    schedule_seed: check_options.ScheduleSeed = None,
+    timeout: check_options.Timeout = None,
 ) -> None:
     """Run a program, and its children, on a simulated GPU.
 
@@ -113,10 +119,12 @@ def run(
       wavetank run --gpu mi100 --set cu.count=20 -d results -- ./program input.dat
       wavetank run --gpu mi300x --mode timing -- ./benchmark
       wavetank run --skip-until-gpu-kernel 8 --exit-after-gpu-kernel 9 -- python train.py
+      wavetank run --check all --error-exitcode 1 -- pytest
       wavetank run --gpu-count 2 -- ctest -j4
       wavetank run --full-system -- ./program
     """
     from wavetank.binary.choice import choose_gpu
+    from wavetank.checks.options import parse_checks
     from wavetank.cli.reporting import run_and_report
     from wavetank.config import parse_settings
     from wavetank.driver.preflight import check_gpu
@@ -157,7 +165,14 @@ def run(
         config = choose_gpu(path, gpu, changes, variables)
     plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
     check_gpu(config, mode, managed)
-    if directory is None and (mode is Mode.TIMING or trace or guest or not plan.is_plain):
+    checks = parse_checks(check or [])
+    if guest and (checks or timeout or schedule_seed is not None):
+        raise UsageError("--check, --schedule-seed and --timeout do not work with --full-system")
+    if is_checked := bool(checks) or schedule_seed is not None:
+        check_options.require_plain(mode, plan.is_plain, managed)
+    elif suppressions:
+        raise UsageError("--suppressions needs --check")
+    if directory is None and (mode is Mode.TIMING or trace or guest or checks or not plan.is_plain):
         directory = DEFAULT_RESULTS
     simulation = Simulation(
         mode,
@@ -166,6 +181,7 @@ def run(
         traces_calls=bool(trace),
         cpu_fallback=not no_cpu_fallback,
         managed=managed,
+        timeout=timeout,
     )
     results = None
     if directory is not None:
@@ -174,7 +190,13 @@ def run(
         results = ResultsFolder(directory, command=command, config=config, mode=mode, trace=trace)
     if guest and results:
         exit_as(guests.run_full_system(path, command, config, plan, simulation, guest, results))
+    checked = None
+    if is_checked:
+        from wavetank.results.checked_run import CheckedRun
+
+        checked = CheckedRun(checks, suppressions or [], schedule_seed, results)
+        simulation = checked.applied_to(simulation, gpus)
     study = StudiedRun(plan, path, command, gpus, simulation, directory)
-    with study, results or nullcontext():
+    with study, results or nullcontext(), checked or nullcontext():
         status = run_and_report(path, command, gpus, study, results)
-    exit_as(status)
+    exit_as(error_exitcode if error_exitcode and checked and checked.ledger.findings else status)

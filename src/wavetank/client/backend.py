@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from wavetank.client.notes import Notes
 from wavetank.device.queue import Ring
 from wavetank.gpu.memory import Block, Memory
 
@@ -34,6 +35,8 @@ class Backend(Protocol):
     memory: Memory
     #: The signal to which an AQL queue is to report errors, or 0.
     error_signal: int
+    #: None unless the run is checked.
+    notes: Notes | None
 
     def create_queue(self, ring: Ring, *, dma: bool) -> None: ...
 

@@ -4,6 +4,7 @@ import os
 import select
 
 from wavetank.client.backend import KernelFault, Properties
+from wavetank.client.notes import Notes
 from wavetank.config import GpuConfig
 from wavetank.device import signals
 from wavetank.device.failures import Failure
@@ -31,6 +32,7 @@ class OwnMachine:
         )
         self.memory = Memory(config.memory.capacity)
         self.error_signal = 0
+        self.notes: Notes | None = None
         self._machine = machine
         self._process = Process(os.getpid(), self.memory.space, self)
         self._queues: dict[Ring, Queue] = {}

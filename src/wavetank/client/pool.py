@@ -1,8 +1,9 @@
 """Keeps freed memory for the next tensor of its size, since a call to the driver is slow."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from wavetank.client.notes import Notes
 from wavetank.gpu.memory import Block, Memory, OutOfMemory
 
 _ALIGNMENT = 512
@@ -12,6 +13,8 @@ _LARGEST_IN_SLAB = _SLAB_SIZE // 8
 _SIZE_DIGITS = 4
 #: Idle memory is the host's RAM, of which there may be far less than the GPU has.
 _MOST_IDLE = 1 << 30
+#: In a checked run: the least room after a tensor, and how much freed memory is kept from use.
+_PADDING, _MOST_HELD_BACK = 4096, 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +42,10 @@ class Lease:
 class Pool:
     """Small pieces share slabs, and a large one has a block to itself. Contents are undefined."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, notes: Notes | None = None) -> None:
+        self._memory, self._notes = memory, notes
+        self._held_back: deque[_Piece] = deque()
+        self._held_bytes = 0
         self._idle: defaultdict[int, list[_Piece]] = defaultdict(list)
         self._returned: list[_Piece] = []
         self._rest_of_slab: _Piece | None = None
@@ -50,7 +55,7 @@ class Pool:
 
     @property
     def in_use(self) -> int:
-        self._take_back()
+        self.take_back()
         return self._in_use
 
     @property
@@ -59,20 +64,23 @@ class Pool:
 
     def ranges(self) -> list[tuple[int, int]]:
         """The address and the size of each lease."""
-        self._take_back()
+        self.take_back()
         return list(self._leased.items())
 
     def lease(self, size: int) -> Lease:
         """Raises `OutOfMemory`."""
-        self._take_back()
-        size = _rounded(size)
+        self.take_back()
+        asked, counted = size, _rounded(size)
+        size = _rounded(size + _PADDING) if self._notes else counted
         if idle := self._idle[size]:
             piece = idle.pop()
             self._idle_bytes -= size
         else:
             piece = self._cut(size) if size <= _LARGEST_IN_SLAB else self._allocate(size)
-        self._leased[piece.address] = size
-        self._in_use += size
+        if self._notes:
+            self._notes.allocated(piece.address, asked, size)
+        self._leased[piece.address] = counted
+        self._in_use += counted
         self.peak = max(self.peak, self._in_use)
         self.peak_reserved = max(self.peak_reserved, self.reserved)
         return Lease(piece, self._returned)
@@ -82,18 +90,31 @@ class Pool:
 
     def release_idle(self) -> None:
         """Give back to the driver every block of which nothing is leased."""
-        self._take_back()
+        self.take_back()
         self._idle.clear()
-        self._idle_bytes = 0
+        self._held_back.clear()
+        self._idle_bytes = self._held_bytes = 0
         self._memory.unmap_dropped()
 
-    def _take_back(self) -> None:
+    def take_back(self) -> None:
+        """Take note of the leases that have gone."""
         while self._returned:
             piece = self._returned.pop()
-            del self._leased[piece.address]
-            self._idle[piece.size].append(piece)
-            self._in_use -= piece.size
+            self._in_use -= self._leased.pop(piece.address)
             self._idle_bytes += piece.size
+            if self._notes:
+                self._notes.freed(piece.address)
+                self._hold_back(piece)
+            else:
+                self._idle[piece.size].append(piece)
+
+    def _hold_back(self, piece: _Piece) -> None:
+        self._held_back.append(piece)
+        self._held_bytes += piece.size
+        while self._held_bytes > _MOST_HELD_BACK:
+            oldest = self._held_back.popleft()
+            self._held_bytes -= oldest.size
+            self._idle[oldest.size].append(oldest)
 
     def _cut(self, size: int) -> _Piece:
         rest = self._rest_of_slab

@@ -4,6 +4,7 @@ import ctypes
 
 from wavetank.client.backend import KernelFault
 from wavetank.client.kfd import DriverMemory, Kfd, Request, read_properties
+from wavetank.client.notes import Notes
 from wavetank.device.aql_packets import AmdSignal
 from wavetank.device.queue import Ring
 from wavetank.driver import kfd_abi as kfd
@@ -44,6 +45,7 @@ class RunDriver:
         self._device.call(Request.CREATE_EVENT, event)
         self._memory_event = event.event_id
         self.error_signal = self._error_block.address
+        self.notes = Notes.if_checked()
 
     def create_queue(self, ring: Ring, *, dma: bool) -> None:
         wanted = kfd.CreateQueue(

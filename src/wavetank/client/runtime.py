@@ -24,7 +24,8 @@ class Runtime:
 
     def __init__(self, backend: Backend) -> None:
         self.properties = backend.properties
-        self.pool = Pool(backend.memory)
+        self.pool = Pool(backend.memory, backend.notes)
+        self._notes = backend.notes
         #: The sum of the durations of all kernels so far.
         self.busy_ns = 0
         self._measured_ns = 0
@@ -51,6 +52,8 @@ class Runtime:
 
     def download(self, pointer: int, address: int, size: int) -> None:
         with self._in_use():
+            if self._notes:
+                self._notes.downloading(address, size)
             self._stream.download(pointer, address, size)
 
     def measure(self, work: Callable[[], object]) -> int:
@@ -60,7 +63,7 @@ class Runtime:
         """
         with self._in_use():
             # A write by the DMA engine takes its lines out of the L2.
-            for address, size in _joined(sorted(self.pool.ranges())):
+            for address, size in () if self._notes else _joined(sorted(self.pool.ranges())):
                 self._stream.copy(address, address, size)
         start, earlier_trials = self.busy_ns, self._measured_ns
         work()
@@ -90,6 +93,8 @@ class Runtime:
         hidden = [slot.value_kind for slot in filter(is_hidden, kernel._code.arguments or ())]
         packet = packet_for(kernel, shape, block.lds_size, self.properties.lds_size)
         with self._in_use():
+            if self._notes:
+                self.pool.take_back()
             hostcalls = self._hostcalls if "hidden_hostcall_buffer" in hidden else None
             if hidden:
                 served = {"hostcall_buffer": hostcalls.address} if hostcalls else {}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -158,6 +159,18 @@ class Dispatcher:
             self._next_report = now + _SECONDS_BETWEEN_REPORTS
             self._events.publish(KernelsRunning(list(self._running.values())))
         return bool(notices)
+
+    @contextmanager
+    def holding(self, dispatches: Sequence[Dispatch]) -> Iterator[None]:
+        """Meanwhile no wave of these kernels runs."""
+        free = [it.execution for it in dispatches if not it.execution.paused]
+        try:
+            for execution in free:
+                self._runner.pause(execution, True)
+            yield
+        finally:
+            for execution in free:
+                self._runner.pause(execution, False)
 
     def cancel(self, dispatch: Dispatch) -> None:
         """On return no wave of the kernel runs."""

@@ -1,5 +1,7 @@
 """The short report that says where a fault happened."""
 
+from collections.abc import Collection
+
 from wavetank.device.dispatcher import Dispatch
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.kernels import Kernel
@@ -32,7 +34,7 @@ def wave_failure(dispatch: Dispatch) -> Failure:
         rows |= _access(dispatch.origin.process.space, address, fault.write)
     if fault.detail:
         rows["cause"] = fault.detail
-    report = _layout(f"{title} in {which} {dispatch.kernel.name}", rows)
+    report = layout(f"{title} in {which} {dispatch.kernel.name}", rows.items())
     return Failure(cause, report, address, fault.write, fault)
 
 
@@ -41,7 +43,7 @@ def access_failure(space: AddressSpace, error: BadAddress, consumer: str) -> Fai
     mapping = space.find(error.address)
     read_only = error.write and mapping is not None and not mapping.writable
     cause, title = _KINDS[FaultKind.READ_ONLY if read_only else FaultKind.MEMORY]
-    report = _layout(f"{title} in {consumer}", _access(space, error.address, error.write))
+    report = layout(f"{title} in {consumer}", _access(space, error.address, error.write).items())
     return Failure(cause, report, error.address, error.write)
 
 
@@ -69,6 +71,6 @@ def _access(space: AddressSpace, address: int, write: bool) -> dict[str, str]:
     return rows | {"nearest allocation": f"{allocation}; the address is {relation}"}
 
 
-def _layout(heading: str, rows: dict[str, str]) -> str:
-    width = max(map(len, rows))
-    return "\n".join([heading, *(f"  {name:{width}}  {text}" for name, text in rows.items())])
+def layout(heading: str, rows: Collection[tuple[str, str]]) -> str:
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join([heading, *(f"  {name:{width}}  {text}" for name, text in rows)])

@@ -1,6 +1,7 @@
 """The environment that puts the shim into a program and its children."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from wavetank.driver.protocol import SOCKET_VARIABLE
@@ -9,6 +10,7 @@ from wavetank.errors import WavetankError
 
 SHIM = Path(__file__).with_name("_shim.abi3.so")
 TRACER = SHIM.with_name("_tracer.abi3.so")
+CHECKER = SHIM.with_name("_checker.abi3.so")
 PAGER = SHIM.with_name("_pager.abi3.so")
 MARKS = SHIM.with_name("_marks.abi3.so")
 #: Where a guest has a copy of it.
@@ -21,12 +23,19 @@ _SETTINGS = {
 
 
 def program_environment(
-    socket_name: str, *, traced: bool = False, managed: Managed | None = None
+    socket_name: str,
+    *,
+    traced: bool = False,
+    managed: Managed | None = None,
+    check_variables: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     environment = _inherited() | _SETTINGS | {SOCKET_VARIABLE: socket_name}
     shim = _path_of(SHIM)
     if traced:
         _append(environment, "LD_PRELOAD", _path_of(TRACER), ":")
+    if check_variables:
+        environment |= check_variables
+        _append(environment, "LD_PRELOAD", _path_of(CHECKER), ":")
     if managed:
         environment |= managed.variables
         if managed.needs_pager:

@@ -22,6 +22,8 @@ FORWARDED = (
     signal.SIGUSR2,
     signal.SIGALRM,
 )
+#: It asks wavetank where the waves are, and is not passed on.
+ASKING = signal.SIGURG
 
 
 def find_program(name: str) -> Path:
@@ -42,7 +44,7 @@ class Program:
     """Make it before any other thread exists: threads inherit the blocking of signals."""
 
     def __init__(self, path: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        watched = (*FORWARDED, signal.SIGCHLD)
+        watched = (*FORWARDED, ASKING, signal.SIGCHLD)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # With SIGTTOU blocked, wavetank can report while a shell's job has the terminal.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*watched, signal.SIGTTOU))
@@ -71,21 +73,26 @@ class Program:
         return self._signals
 
     @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
     def status(self) -> int | None:
         """None while it runs, and the negated signal if one has ended it."""
         return self._child.returncode
 
-    def take_signal(self, on_request_to_end: Callable[[int], None]) -> None:
+    def take_signal(self, on_signal: Callable[[int], None]) -> None:
+        """`on_signal` hears of a signal before the program does, unless that would ignore it."""
         record = linux.read_signal(self._signals)
         if record.number == signal.SIGCHLD:
             self._child.poll()
             return
+        if not (record.from_terminal and signal.getsignal(record.number) == signal.SIG_IGN):
+            on_signal(record.number)
         # A terminal signals the whole foreground job, but a hang-up goes to its leader alone.
-        if not record.from_terminal or record.number == signal.SIGHUP:
+        is_ours_alone = not record.from_terminal or record.number == signal.SIGHUP
+        if is_ours_alone and record.number != ASKING:
             self._child.send_signal(record.number)
-        ignored = record.from_terminal and signal.getsignal(record.number) == signal.SIG_IGN
-        if record.number in (signal.SIGINT, signal.SIGTERM) and not ignored:
-            on_request_to_end(record.number)
 
     def close(self) -> None:
         self._child.kill()

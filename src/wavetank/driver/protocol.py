@@ -94,6 +94,47 @@ class Kind(IntEnum):
     #: For paging: the process has taken page faults while `Status.watches_pages` is set. The
     #: reply's value is the simulated time at which the managed memory that it touched is back.
     PAGES = 17
+    #: For the checks. `command` is a `Note`.
+    NOTE = 18
+
+
+class Note(IntEnum):
+    """What a checked process tells the driver, about the request's range.
+
+    The first five have a payload: `NoteDetails`, a function's name, and a line for each caller
+    with a number and a file. The number is an address, or for a tensor a line.
+    """
+
+    ALLOCATED = 0
+    FREED = 1
+    #: What was freed may now be used again, by ROCr itself too.
+    RELEASED = 2
+    FREE_REFUSED = 3
+    #: The range is about to be written by a copy or a fill.
+    COPYING = 4
+    #: Another process may use it.
+    SHARED = 5
+    #: The host has seen that the signal at the address has been raised.
+    SAW_SIGNAL = 6
+    SAW_EVERYTHING = 7
+    #: The process waits for each packet before it submits the next.
+    ALWAYS_WAITS = 8
+
+
+class Stock(IntEnum):
+    """What an allocation is of."""
+
+    #: HIP has it from ROCr, and has yet to say what for.
+    RUNTIME = 0
+    DEVICE = 1
+    HOST = 2
+    MANAGED = 3
+    REGISTERED = 4
+    #: These two are the device's or the host's, as their pool is.
+    HSA = 5
+    OPENCL = 6
+    #: Of wavetank's own client.
+    TENSOR = 7
 
 
 class Chore(IntEnum):
@@ -194,6 +235,12 @@ class Status(Structure):
         # Whether to send `GUARD` and `FAULT`.
         ("guards_memory", c_uint32),
     )
+
+
+class NoteDetails(Structure):
+    """An allocation's size with its padding and its `Stock`, or a copy's source."""
+
+    _fields_ = (("room", c_uint64), ("stock", c_uint64), ("source", c_uint64))
 
 
 class M5Arguments(Structure):

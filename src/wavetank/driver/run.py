@@ -37,7 +37,10 @@ def run_program(
         listener.bind(f"\0{name}")
         listener.listen(socket.SOMAXCONN)
         environment = program_environment(
-            name, traced=simulation.traces_calls, managed=simulation.managed
+            name,
+            traced=simulation.traces_calls,
+            managed=simulation.managed,
+            check_variables=simulation.check_variables,
         )
         environment[MODE_VARIABLE] = simulation.mode
         if not simulation.cpu_fallback:

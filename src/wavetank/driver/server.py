@@ -56,10 +56,14 @@ class Server:
         for session in self._sessions.values():
             session.host.flush_output()
 
+    @property
+    def processes(self) -> list[int]:
+        return [session.pid for session in self._sessions.values()]
+
     def survivors(self) -> list[int]:
         """The processes that use the GPUs, and are not on their way out."""
         self._loop.turn(0)
-        return [session.pid for session in self._sessions.values()]
+        return self.processes
 
     def _accept(self) -> None:
         connection, _ = self._listener.accept()
@@ -119,10 +123,18 @@ class Server:
                 call.payload[:] = bytes(self._session(call).allocations.open(request.address))
             case Kind.CLOCK:
                 call.reply.value = self._system.machine.clock.now
+            case Kind.NOTE:
+                self._take_note(call)
             case Kind.ROCTX | Kind.CODE | Kind.CALLS | Kind.M5OP:
                 self._observer.serve(self._session(call), call)
             case _:
                 self._pacer.serve(self._session(call), call)
+
+    def _take_note(self, call: Call) -> None:
+        if checker := getattr(self._system.machine, "checker", None):
+            from wavetank.driver.notes import take_note
+
+            take_note(checker, self._session(call), call)
 
     def _session(self, call: Call) -> Session:
         return look_up(self._sessions, call.request.session, errno.EBADF)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -62,3 +62,7 @@ class Simulation(NamedTuple):
     cpu_fallback: bool = True
     #: None leaves managed memory to the program's own environment.
     managed: Managed | None = None
+    #: The seconds for which a kernel may run.
+    timeout: float | None = None
+    #: What the program of a checked run finds in its environment.
+    check_variables: Mapping[str, str] | None = None

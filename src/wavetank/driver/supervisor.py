@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
+from wavetank.checks.hangs.watchdog import Watchdog
 from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Dispatch, Status
 from wavetank.device.events import EventStream, KernelsRunning
@@ -16,10 +17,11 @@ from wavetank.device.modes import create_machine
 from wavetank.driver.loop import Loop
 from wavetank.driver.messages import say
 from wavetank.driver.pacing import FunctionalPacer, Pacer
-from wavetank.driver.program import Program
+from wavetank.driver.program import ASKING, Program
 from wavetank.driver.server import Server
 from wavetank.driver.simulation import HostClock, Mode, Simulation
 from wavetank.driver.system import System
+from wavetank.driver.watching import GIVEN_UP, Watching
 
 _GRACE_SECONDS = 1.0
 #: Running kernels are reported at intervals, so one may be first seen a little after the signal.
@@ -51,9 +53,15 @@ def supervise(
         for listen in listeners:
             listen(machine.events)
         deadline = Deadline(loop, machine.events)
-        loop.watch(program.fileno(), partial(program.take_signal, deadline.start))
+        has_limit = simulation.timeout is not None
+        watching = Watching(machine, server, gpus[0].target, has_limit=has_limit)
+        watchdog = Watchdog(machine, watching, simulation.timeout)
+        on_signal = partial(_take_signal, watchdog, deadline)
+        loop.watch(program.fileno(), partial(program.take_signal, on_signal))
         while program.status is None:
             if deadline.missed:
+                if deadline.missed == signal.SIGINT:
+                    watchdog.show_running()
                 say(f"a kernel is still running after {deadline.missed.name}; ending the program")
                 return -deadline.missed
             try:
@@ -61,9 +69,20 @@ def supervise(
             except RunEnded as ending:
                 server.flush_output()
                 return ending.status
+        if program.pid in watching.ended:
+            return GIVEN_UP
         if program.status >= 0 and (pids := server.survivors()):
             say(f"the program has ended; ending its GPU processes: {', '.join(map(str, pids))}")
         return program.status
+
+
+def _take_signal(watchdog: Watchdog, deadline: "Deadline", number: int) -> None:
+    if number in (signal.SIGINT, signal.SIGTERM):
+        deadline.start(number)
+    if number in (signal.SIGQUIT, signal.SIGTERM):
+        watchdog.show_running(at_least=_GRACE_SECONDS)
+    elif number == ASKING and not watchdog.show_running():
+        say("no kernel is running")
 
 
 def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tuple[Machine, Pacer]:

@@ -112,6 +112,8 @@ class Executor:
         with self._lock:
             execution.arena = self._arenas.take(min(groups, plan.group_count) * plan.group_stride)
         plan.arena = execution.arena.address
+        if self._instrument:
+            self._instrument.begin(execution)
         return execution
 
     def _begin(self, execution: Execution, inline: Worker) -> None:
@@ -157,8 +159,9 @@ class Executor:
         while len(self._threads) < self._thread_count:
             worker = Worker(self._notify, self._instrument)
             work_routine()  # If it cannot be compiled, the error belongs on this thread.
-            self._threads.append(threading.Thread(target=self._serve, args=[worker], daemon=True))
-            self._threads[-1].start()
+            thread = threading.Thread(None, self._serve, "wavetank worker", [worker], daemon=True)
+            self._threads.append(thread)
+            thread.start()
 
     def _serve(self, worker: Worker) -> None:
         while self._serve_slice(worker):

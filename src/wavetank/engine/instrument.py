@@ -15,8 +15,11 @@ if TYPE_CHECKING:
 class Instrument(Protocol):
     """An instrumented program runs on handlers only. Any thread may call these.
 
-    The `instrument` fields of a wave and of a worker are its own, and so is a record's note.
+    The `instrument` fields of a wave and of a worker are its own, and so is a record's `step`.
     """
+
+    def begin(self, execution: Execution) -> None:
+        """A launch has been submitted, and none of its waves has run."""
 
     def prepare(self, space: AddressSpace, pc: int, code: bytes, context: Context) -> Prepared:
         """The record for the instruction at this address."""

@@ -62,3 +62,9 @@ def count_groups(grid: Extent, group: Extent) -> Extent:
 def count_waves(group: Extent) -> int:
     x, y, z = group
     return -(-x * y * z // WAVE_SIZE)
+
+
+def coordinates_of(index: int, groups: Extent) -> Extent:
+    """Of the work-group with this index."""
+    row, x = divmod(index, groups[0])
+    return x, row % groups[1], row // groups[1]

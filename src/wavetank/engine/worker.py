@@ -12,6 +12,7 @@ from wavetank.engine.execution import Execution, Interrupt, Slice
 from wavetank.engine.faults import Fault, FaultKind
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
 from wavetank.engine.instrument import Instrument
+from wavetank.engine.launch import coordinates_of
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.program import fetch
 from wavetank.engine.routines.control import locate_routine, undecoded_routine
@@ -163,11 +164,9 @@ class Worker:
             kind = _KINDS.get(type(error), FaultKind.INTERNAL)
         wave = WaveState.from_address(self.state.wave)
         pc = (wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE
-        across, down, _ = self._execution.launch.groups
-        row, x = divmod(wave.group_index, across)
         return Fault(
             kind=kind,
-            group=(x, row % down, row // down),
+            group=coordinates_of(wave.group_index, self._execution.launch.groups),
             wave=wave.index,
             lane=None if state.lane == NO_LANE else state.lane,
             pc=pc,

@@ -3,8 +3,8 @@
 Users hold this package's objects, so what its modules share among themselves has an underscore.
 """
 
-from wavetank.gpu.fault import GpuFault
+from wavetank.gpu.fault import GpuFault, GpuHang
 from wavetank.gpu.geometry import WorkItems
 from wavetank.gpu.gpu import Gpu
 
-__all__ = ["Gpu", "GpuFault", "WorkItems"]
+__all__ = ["Gpu", "GpuFault", "GpuHang", "WorkItems"]

@@ -1,22 +1,27 @@
 """`Gpu`, which loads code, holds memory and launches kernels."""
 
+from __future__ import annotations
+
 import operator
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from wavetank.binary.fat_binary import Source, code_objects_for
+from wavetank.checks.hangs.watchdog import Watchdog
 from wavetank.config import load_gpu
 from wavetank.device.dispatcher import Dispatch
+from wavetank.device.events import CodeLoaded
 from wavetank.device.failures import Failure
+from wavetank.device.machine import Machine
 from wavetank.device.modes import MODES, create_machine
 from wavetank.errors import UsageError
 from wavetank.gpu.arguments import RUNTIME_SERVICES, ArgumentBlock
@@ -26,6 +31,11 @@ from wavetank.gpu.launcher import Launcher
 from wavetank.gpu.memory import Buffer, Memory
 from wavetank.gpu.module import Kernel, Module, element_type
 from wavetank.gpu.packets import packet_for
+from wavetank.gpu.watching import Watching
+
+if TYPE_CHECKING:
+    from wavetank.checks.findings import Finding
+    from wavetank.gpu.checking import GpuChecks
 
 # Compilers load arguments in wide pieces, which may reach past the last one.
 _ARGUMENT_PADDING = 64
@@ -44,7 +54,10 @@ class Statistics:
 
 
 class Gpu:
-    """A simulated GPU. `name`, `threads` and `settings` are `--gpu`, `--threads` and `--set`."""
+    """A simulated GPU. `name` is `--gpu` and `settings` is `--set`.
+
+    The other arguments are the options of `wavetank run` that have their names.
+    """
 
     def __init__(
         self,
@@ -52,11 +65,31 @@ class Gpu:
         mode: str = "functional",
         threads: int | None = None,
         settings: Mapping[str, object] | None = None,
+        *,
+        check: str | Iterable[str] = (),
+        suppressions: Iterable[str | os.PathLike[str]] = (),
+        schedule_seed: int | None = None,
+        timeout: float | None = None,
     ) -> None:
         check_simulation(mode, threads)
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise UsageError(f"timeout is a number of seconds above 0, not {timeout!r}")
         self._config = load_gpu(name, settings)
         self._memory = Memory(self._config.memory.capacity)
-        machine = create_machine([self._config], mode, threads)
+        self._checks: GpuChecks | None = None
+        if check or schedule_seed is not None:
+            from wavetank.gpu import checking
+
+            if mode != "functional":
+                raise UsageError("check and schedule_seed need functional mode")
+            seed = None if schedule_seed is None else _count(schedule_seed, "schedule_seed")
+            self._checks = checking.GpuChecks(check, suppressions, seed, self._memory)
+            machine: Machine = self._checks.machine(self._config, threads)
+        else:
+            machine = create_machine([self._config], mode, threads)
+        self._watching = Watching()
+        Watchdog(machine, self._watching, timeout)
+        self._machine = machine
         self._close = weakref.finalize(self, machine.close)
         self._launcher = Launcher(machine, self._memory)
         self._lock = threading.Lock()
@@ -66,6 +99,11 @@ class Gpu:
     def target(self) -> str:
         """What to compile for, such as `gfx90a`."""
         return self._config.target
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the checks have found so far, each once."""
+        return self._checks.ledger.findings if self._checks else []
 
     def __repr__(self) -> str:
         return f"<Gpu {self._config.name} ({self.target})>"
@@ -86,7 +124,11 @@ class Gpu:
         if not isinstance(source, bytes | bytearray | memoryview | str | os.PathLike):
             raise UsageError(f"load takes a path or bytes, not {type(source).__name__}")
         with self._in_use():
-            return Module(self._memory, code_objects_for(source, self.target))
+            code_objects = code_objects_for(source, self.target)
+            self._watching.loaded.extend(code_objects)
+            for code in code_objects if self._checks else ():
+                self._machine.events.publish(CodeLoaded(self._process_id, bytes(code.content)))
+            return Module(self._memory, code_objects)
 
     def allocate(self, shape: int | Sequence[int], dtype: DTypeLike = np.uint8) -> Buffer:
         """A buffer of zeros."""

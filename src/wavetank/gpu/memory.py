@@ -59,6 +59,8 @@ class Memory:
 
     def __init__(self, capacity: int) -> None:
         self.space = AddressSpace()
+        #: Hears of each range that is mapped, with its label, and with None of those that go.
+        self.observer: Callable[[int, int, str | None], None] = lambda *_: None
         self._free = capacity
         self._next_address = _OWN_ADDRESSES
         # The garbage collector runs at any point and on any thread, so it only leaves a note.
@@ -103,6 +105,8 @@ class Memory:
             yield borrow
         finally:
             self.space.unmap(_BORROWED_ADDRESSES, end - _BORROWED_ADDRESSES)
+            for address in addresses.values():
+                self.observer(address, 0, None)
 
     def unmap_dropped(self) -> None:
         while self._dropped:
@@ -121,6 +125,7 @@ class Memory:
 
     def _remove(self, address: int, size: int) -> None:
         self.space.unmap(address, size)
+        self.observer(address, size, None)
 
     def _map(self, address: int, array: NDArray[Any], label: str, on_host: bool = False) -> None:
         """Borrowed arrays too are timed as the GPU's own memory."""
@@ -133,6 +138,7 @@ class Memory:
             home=None if on_host else 0,
             uncached=on_host,
         )
+        self.observer(address, array.nbytes, label)
 
 
 def _span(size: int) -> int:

@@ -38,11 +38,12 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-FIXED_NAMES = RUN, CONFIG, KERNELS, PROFILE = (
+FIXED_NAMES = RUN, CONFIG, KERNELS, PROFILE, FINDINGS = (
     "run.json",
     "config.toml",
     "kernels.csv",
     "profile.zip",
+    "findings.json",
 )
 _PLAIN_STATS = StatsStyle()
 
@@ -95,7 +96,7 @@ class ResultsFolder:
             # First, so that the earlier run never vouches for this one's files.
             self._write_run(finished=False)
             self._replace(CONFIG, to_toml(self._config))
-            for name in (KERNELS, PROFILE, self._stats_style.file, *earlier_trace):
+            for name in (KERNELS, PROFILE, FINDINGS, self._stats_style.file, *earlier_trace):
                 (self.path / name).unlink(missing_ok=True)
             if earlier_trace:
                 with contextlib.suppress(OSError):
@@ -152,6 +153,10 @@ class ResultsFolder:
     def finish(self, exit_status: int) -> None:
         """The program has ended by itself."""
         self._exit_status = exit_status
+
+    def write_findings(self, text: str) -> None:
+        with self._writing():
+            self._replace(FINDINGS, text)
 
     def _earlier_trace(self) -> Sequence[str]:
         """Files of these names are taken for a trace's only if there was one, or is to be."""

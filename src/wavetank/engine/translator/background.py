@@ -25,7 +25,7 @@ class Background:
             queue.SimpleQueue()
         )
         self._done: dict[Request, Traces] = {}
-        threading.Thread(target=self._serve, daemon=True).start()
+        threading.Thread(target=self._serve, name="wavetank translator", daemon=True).start()
 
     def submit(self, job: Job, around: Surroundings, install: Callable[[Traces], None]) -> None:
         """`install` is called on another thread."""

@@ -23,7 +23,7 @@ WithScc = tuple[Value, Value]
 Function = TypeVar("Function", bound=Callable[..., Value | WithScc])
 
 
-def _compute(
+def compute(
     wave: Wave,
     function: Callable[..., Value | WithScc],
     destination: Operand,
@@ -53,7 +53,7 @@ def _bind(function: Callable[..., Value | WithScc], types: list[Type], binder: B
             return binder.source(fields[name], type)
         return binder.constant(sign_extend(fields[name], 16) if type.is_signed else fields[name])
 
-    return Form(_compute, (function, destination, *((operand(type), type) for type in types)))
+    return Form(compute, (function, destination, *((operand(type), type) for type in types)))
 
 
 def salu(*types: Type, over: str = "", names: str = "") -> Callable[[Function], Function]:

@@ -1,0 +1,1 @@
+"""The compiled code that a checked instruction calls."""

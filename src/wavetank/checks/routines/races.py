@@ -1,0 +1,318 @@
+"""Finds conflicting accesses that nothing orders, from the cells of the dwords that a run has."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+
+from wavetank.checks.options import Check
+from wavetank.checks.routines import order
+from wavetank.checks.routines.cells import Cells, each_chunk
+from wavetank.checks.routines.order import add_entry, entry_at, is_forgotten
+from wavetank.checks.routines.ranges import visitor
+from wavetank.checks.routines.scene import Scene, has, routine
+from wavetank.checks.routines.sightings import report
+from wavetank.checks.state import (
+    CELL_SHIFT,
+    UNKNOWN_LANE,
+    WHOLE_DWORD,
+    Area,
+    Deed,
+    Log,
+    Range,
+    Role,
+    Spill,
+    Symptom,
+)
+from wavetank.ir.control import block, call, each_set_bit, give, loop, when
+from wavetank.ir.memory import Variable, View, compare_exchange, load, load_atomic, store_atomic
+from wavetank.ir.operations import any_lane, mask_bits, trailing_zeros
+from wavetank.ir.types import pointer, u8, u32, u64
+from wavetank.ir.values import Value, constant, select
+from wavetank.isa.apertures import LDS_APERTURE
+from wavetank.isa.targets import WAVE_SIZE
+
+#: How often a thread makes way for another that is about to store, before it stops waiting.
+_PATIENCE = 10_000
+#: Tells an id of the LDS's log from a node.
+_OF_LDS = 1 << 31
+_ORDERED, _UNORDERED = constant(1, u32), constant(0, u32)
+
+
+class _Shadow:
+    """A range's cells, and the log that they refer to."""
+
+    def __init__(self, on: Scene, range: View) -> None:
+        self.on, self.range = on, range
+        self.is_lds = has(range.area, Area.LDS)
+        self.log = View(Log, select(self.is_lds, on.group.address_of("log"), on.launch.log))
+        #: Lower cells are of accesses that are ordered before everything now.
+        self.floor = select(self.is_lds, on.group.part("log").base, on.launch.floor) << CELL_SHIFT
+        self._own = select(self.is_lds, *map(on.wave.address_of, ("lds_id", "global_id")))
+
+    @property
+    def own_id(self) -> Value:
+        """Of the instruction's entry, or 0 if it has none yet."""
+        return load(self._own, u32)
+
+    def entry_for(self, deed: Value | int) -> Value:
+        with when(self.own_id == 0):
+            store_atomic(self._own, add_entry(self.on, self.log.address, deed, 0))
+        return self.own_id
+
+    def is_recent(self, cells: Value) -> Value:
+        return (cells >= self.floor) & (cells >> CELL_SHIFT != self.own_id)
+
+    def judge(self, shadow: Value, chunk: Cells, deed: Value | int) -> None:
+        """Look into each cell of an earlier access that shares bytes with the run."""
+        wave, cells, which = self.on.wave, chunk.load(shadow), self.is_lds.to(u64)
+        ids, shared = cells >> CELL_SHIFT, cells & chunk.bytes
+        doubtful = self.is_recent(cells) & (shared != 0) & (ids != wave.element("harmless", which))
+        left = Variable(mask_bits(doubtful))
+        with loop() as each:
+            each.leave_if(left.get() == 0)
+            index = trailing_zeros(left.get()).to(u64)
+            left.set(left.get() & left.get() - 1)
+            details = ids[index], (chunk.first + index) * 4, shared[index], deed
+            with when(_judge(self.on, self.range.address, *details) != 0):
+                wave.set_element("harmless", which, ids[index])
+                left.set(left.get() & ~mask_bits(ids == ids[index]))
+
+    def record(self, shadow: Value, chunk: Cells, mask: Value, id: Value) -> None:
+        cells = chunk.load(shadow)
+        earlier = select(cells >> CELL_SHIFT == id, cells & WHOLE_DWORD, 0)
+        chunk.store(shadow, id << CELL_SHIFT | earlier | chunk.bytes, mask)
+
+
+def _is(deed: Value, *deeds: Deed) -> Value:
+    return reduce(or_, (deed.to(u32) == int(each) for each in deeds))
+
+
+def _is_excused(on: Scene, entry: View, deed: Value, is_lds: Value) -> Value:
+    """Whether two unordered accesses may be the means by which waves talk to each other.
+
+    Before gfx942 an atomic store is a plain one, so a store to what others swap or poll is taken
+    for one. So is a store to what they add to, in a kernel that has fences.
+    """
+    other, launch = entry.deed.to(u32), on.launch
+    same_launch = entry.serial == launch.serial
+    fenced = (launch.has_published != 0) & ~is_lds
+
+    def stores_flag(store: Value, atomic: Value) -> Value:
+        within = _is(atomic, Deed.SWAP) | _is(atomic, Deed.ATOMIC) & fenced
+        is_store = _is(store, Deed.WRITE, Deed.DUPLICATE)
+        return is_store & (_is(atomic, Deed.POLL) | same_launch & within)
+
+    both_marked = (deed >= Deed.COHERENT_WRITE) & (other >= Deed.COHERENT_WRITE)
+    reads_duplicate = _is(deed, Deed.READ) & _is(other, Deed.DUPLICATE)
+    return both_marked | reads_duplicate | stores_flag(deed, other) | stores_flag(other, deed)
+
+
+def _lacks_fence(on: Scene, entry: View, deed: Value) -> Value:
+    """Each compute unit has its own cache, so atomics alone do not hand a plain store over."""
+    other_group = (entry.serial == on.launch.serial) & (entry.group != on.group.index)
+    handed_over = _is(entry.deed, Deed.WRITE) & _is(deed, Deed.READ)
+    return other_group & handed_over & (on.launch.has_published == 0)
+
+
+@routine(pointer, u32, u64, u32, u32, needs=Check.RACE)
+def _judge(
+    on: Scene, range_address: Value, id: Value, offset: Value, bytes: Value, deed: Value
+) -> Value:
+    """Report a race with an entry on some bytes of a dword. Return if the entry is harmless."""
+    range = View(Range, range_address)
+    shadow = _Shadow(on, range)
+    entry = entry_at(shadow.log, id)
+    with when(is_forgotten(shadow.log, id) | order.is_plainly_ordered(on, entry)):
+        give(_ORDERED)
+    with when(_is_excused(on, entry, deed, shadow.is_lds)):
+        give(_ORDERED)
+    with when(~_lacks_fence(on, entry, deed)), when(order.is_known(on, entry.address) != 0):
+        give(_ORDERED)
+    first_byte = offset + trailing_zeros(bytes).to(u64)
+    stores = Deed.WRITE, Deed.DUPLICATE, Deed.COHERENT_WRITE
+    with when(_is(deed, *stores)):
+        own = entry_at(shadow.log, shadow.own_id)
+        with when(_is(entry.deed, Deed.READ) & _is(own.deed, Deed.DUPLICATE)):
+            give(_UNORDERED)
+        with (
+            when(_is(entry.deed, *stores)),
+            when(_changes_nothing(on, range, entry, offset, bytes)),
+        ):
+            own.deed = Deed.DUPLICATE
+            give(_UNORDERED)
+    place = range.start + first_byte
+    lane = _find_lane(on, place) // 256
+    with when(~is_forgotten(shadow.log, id)):
+        report(on, Symptom.RACE, other=entry, lane=lane, deed=deed, place=place)
+    return _UNORDERED
+
+
+@routine(u64, needs=Check.RACE)
+def _find_lane(on: Scene, place: Value) -> Value:
+    """256 times the last lane that accesses a byte, plus where in its access the byte is."""
+    spill = View(Spill, on.worker.spill)
+    found = Variable(constant(256 * UNKNOWN_LANE, u64))
+    is_narrow = (place >= LDS_APERTURE) & ~on.plays(Role.FLAT)
+    with each_set_bit(spill.lanes) as lane:
+        narrow = load(spill.address_of("addresses") + lane * 4, u32).to(u64) + LDS_APERTURE
+        within = place - select(is_narrow, narrow, spill.element("addresses", lane))
+        found.set(select(within < spill.size.to(u64), lane * 256 + within, found.get()))
+    return found.get()
+
+
+def _changes_nothing(on: Scene, range: View, entry: View, offset: Value, bytes: Value) -> Value:
+    """Whether a store's bytes are those that the entry's store leaves in memory.
+
+    Two threads may each be waiting for the other's store. Then there is no telling, and no finding.
+    """
+    spill, waits = View(Spill, on.worker.spill), Variable(constant(0, u32))
+    with loop() as waiting:
+        waiting.leave_if(load_atomic(entry.address_of("in_flight"), u8) == 0)
+        waits.set(waits.get() + 1)
+        waiting.leave_if(waits.get() == _PATIENCE)
+        call(on.worker.sched_yield, u32)
+    same = Variable(spill.lanes != 0)
+    comparable = (range.host != 0) & (waits.get() < _PATIENCE) & ~on.plays(Role.LOADS_TO_LDS)
+    with when(comparable & same.get()), each_set_bit(bytes) as byte:
+        found = _find_lane(on, range.start + offset + byte).to(u64)
+        lane, within = found // 256, found % 256
+        with when(lane != UNKNOWN_LANE):
+            stored = spill.address_of("dwords", within // 4 * WAVE_SIZE + lane) + within % 4
+            same.set(same.get() & (load(stored, u8) == load(range.host + (offset + byte), u8)))
+    return same.get()
+
+
+def is_marked_load(on: Scene, range: View) -> Value:
+    """Such a load is how a wave watches what others write, and races with nothing."""
+    return on.plays(Role.POLLS) | on.plays(Role.COHERENT) & ~has(range.area, Area.LDS)
+
+
+def _each_id(ids: Value, mask: Value, action: Callable[[Value, Value], None]) -> None:
+    """Call `action` with each id that the mask has, and with the cells that have it."""
+    left = Variable(mask)
+    with loop() as each:
+        each.leave_if(~any_lane(left.get()))
+        id = ids[trailing_zeros(mask_bits(left.get()))]
+        action(id, left.get() & (ids == id))
+        left.set(left.get() & (ids != id))
+
+
+def check_read(on: Scene, range: View, offset: Value, size: Value) -> None:
+    """A cell keeps one read. It stays until a later read comes after it, since then whatever
+    races with the earlier one is unlikely to be ordered with the later."""
+    shadow = _Shadow(on, range)
+    on.wave.spun_on = 0
+    with each_chunk(offset, size) as chunk:
+        shadow.judge(range.writes, chunk, Deed.READ)
+        cells, wanted = chunk.load(range.reads), chunk.bytes != 0
+        recent = wanted & shadow.is_recent(cells)
+        replaced = Variable(wanted & ~recent)
+
+        def replace_if_ordered(id: Value, members: Value) -> None:
+            ordered = order.is_plainly_ordered(on, entry_at(shadow.log, id))
+            replaced.set(replaced.get() | members & (ordered | is_forgotten(shadow.log, id)))
+
+        with when(~shadow.is_lds):
+            _each_id(cells >> CELL_SHIFT, recent, replace_if_ordered)
+        with when(any_lane(replaced.get())):
+            shadow.record(range.reads, chunk, replaced.get(), shadow.entry_for(Deed.READ))
+
+
+def check_write(on: Scene, range: View, offset: Value, size: Value) -> None:
+    shadow = _Shadow(on, range)
+    coherent = on.plays(Role.COHERENT) & ~on.plays(Role.LOADS_TO_LDS)
+    deed = select(coherent, constant(Deed.COHERENT_WRITE, u32), Deed.WRITE)
+    id = shadow.entry_for(deed)
+    on.wave.spun_on = 0
+    with when(~shadow.is_lds):
+        entry_at(shadow.log, id).in_flight = 1
+    with each_chunk(offset, size) as chunk:
+        shadow.judge(range.writes, chunk, deed)
+        shadow.judge(range.reads, chunk, deed)
+        shadow.record(range.writes, chunk, chunk.bytes != 0, id)
+
+
+def after_store(on: Scene) -> None:
+    """The instruction has written. It is complete once the wave has waited for it."""
+    wave = on.wave
+    with when(wave.global_id != 0):
+        entry = entry_at(order.global_log(on), wave.global_id)
+        store_atomic(entry.address_of("in_flight"), constant(0, u8))
+        with when((wave.unfenced == 0) & ~on.plays(Role.SCALAR)):
+            wave.unfenced = wave.stamp
+
+
+def _acquire_writers(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
+    def acquire(id: Value, members: Value) -> None:
+        entry = entry_at(shadow.log, id)
+        with when(~is_forgotten(shadow.log, id) & ~shadow.is_lds):
+            order.acquire(on, id)
+        with when(shadow.is_lds & (entry.wave.to(u32) != on.wave.index)), block() as done:
+            with when(entry.deed >= Deed.ATOMIC):
+                order.acquire(on, on.group.lds_chain)
+                done.leave()
+            done.leave_if(on.wave.last_acquired == id | _OF_LDS)
+            order.acquire_from_lds(on, entry)
+            on.wave.last_acquired = id | _OF_LDS
+
+    cells = chunk.load(shadow.range.writes)
+    _each_id(cells >> CELL_SHIFT, (cells >= shadow.floor) & (cells & chunk.bytes != 0), acquire)
+
+
+@visitor(Check.RACE)
+def after_marked_load(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
+    """A writer changes the cell first, so this finds the one that was read, or a later one."""
+    with when((range.writes != 0) & is_marked_load(on, range)):
+        shadow = _Shadow(on, range)
+        with each_chunk(offset, size) as chunk:
+            _acquire_writers(on, shadow, chunk)
+
+
+@visitor(Check.RACE)
+def after_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
+    with when(range.writes == 0):
+        give(constant(0, u32))
+    shadow, wave, group = _Shadow(on, range), on.wave, on.group
+    deed = select(on.plays(Role.SWAPS), constant(Deed.SWAP, u32), Deed.ATOMIC)
+    deed = select(on.plays(Role.POLLS), Deed.POLL, deed)
+    # A wave that spins has nothing new to release, and would fill the log.
+    releases = wave.spun_on != range.start + offset
+    wave.spun_on = select(on.plays(Role.POLLS), range.start + offset, 0)
+    with each_chunk(offset, size) as chunk:
+        shadow.judge(range.writes, chunk, deed)
+        shadow.judge(range.reads, chunk, deed)
+        with when(on.plays(Role.RETURNS)):
+            _acquire_writers(on, shadow, chunk)
+        _keep_stores(on, shadow, chunk)
+        with when(releases & shadow.is_lds):
+            with when((shadow.own_id == 0) & (group.waves > 1)):
+                group.lds_chain = add_entry(on, on.launch.log, deed, group.lds_chain)
+                entry_at(order.global_log(on), group.lds_chain).released = wave.stamp
+            shadow.record(range.writes, chunk, chunk.bytes != 0, shadow.entry_for(deed))
+        with when(releases & ~shadow.is_lds):
+            _extend_chains(on, shadow, chunk, deed)
+
+
+def _keep_stores(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
+    """A plain store races with other waves' atomics too, so it moves to the cell for reads."""
+
+    def keep(id: Value, members: Value) -> None:
+        with when(_is(entry_at(shadow.log, id).deed, Deed.WRITE)):
+            chunk.store(shadow.range.reads, cells, members)
+
+    cells = chunk.load(shadow.range.writes)
+    _each_id(cells >> CELL_SHIFT, shadow.is_recent(cells) & (chunk.bytes != 0), keep)
+
+
+def _extend_chains(on: Scene, shadow: _Shadow, chunk: Cells, deed: Value) -> None:
+    """Each dword's cell gets a node that leads to the one that it had."""
+    previous = Variable(constant(-1, u32))
+    with each_set_bit(mask_bits(chunk.bytes != 0)) as index, loop() as attempts:
+        place = shadow.range.writes + (chunk.first + index) * 4
+        cell = load_atomic(place, u32)
+        id = select(cell >= shadow.floor, cell >> CELL_SHIFT, 0)
+        with when(id != previous.get()):
+            previous.set(id)
+            on.wave.global_id = add_entry(on, shadow.log.address, deed, id)
+        new = on.wave.global_id << CELL_SHIFT | chunk.bytes[index]
+        attempts.leave_if(compare_exchange(place, cell, new) == cell)
