@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 
-from bench import frameworks, overheads, pager, products, study, throughput, timing, tracing
+from bench import checks, frameworks, overheads, pager, products, study, throughput, timing, tracing
 
 _REPORTS: dict[str, Callable[[str], None]] = {
     "matrix-cores": products.report_matrix_cores,
@@ -21,6 +21,7 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "sampling": study.report_sampling,
     "checkpoint": study.report_checkpoint,
     "pager": pager.report,
+    "checks": checks.report,
 }
 _PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
 
