@@ -3,8 +3,20 @@
 import argparse
 import os
 from collections.abc import Callable
+from pathlib import Path
 
-from bench import checks, frameworks, overheads, pager, products, study, throughput, timing, tracing
+from bench import (
+    checks,
+    frameworks,
+    overheads,
+    pager,
+    peer,
+    products,
+    study,
+    throughput,
+    timing,
+    tracing,
+)
 
 _REPORTS: dict[str, Callable[[str], None]] = {
     "matrix-cores": products.report_matrix_cores,
@@ -34,7 +46,15 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--target", default="gfx90a", help="the GPU to compile for and run on")
     parser.add_argument("--threads", type=int, default=2, help="how many to compare with one")
     parser.add_argument("--rounds", type=int, default=5, help="timed rounds of each kernel")
+    parser.add_argument(
+        "--peer",
+        type=Path,
+        metavar="TINYGRAD",
+        help="a checkout of tinygrad, to run the kernels on its emulator too",
+    )
     arguments = parser.parse_args()
+    if arguments.peer and not (arguments.peer / peer.EMULATOR).is_file():
+        parser.error(f"{arguments.peer} has no {peer.EMULATOR}")
     if unknown := set(arguments.parts).difference(_PARTS):
         parser.error(f"no part is named {min(unknown)}; choose from {', '.join(_PARTS)}")
     if min(arguments.threads, arguments.rounds) < 1:
@@ -50,6 +70,9 @@ def main() -> None:
     if kernels := [name for name in throughput.KERNELS if name in parts or "kernels" in parts]:
         print("\nKernels")
         throughput.report(arguments.target, kernels, arguments.threads, arguments.rounds)
+        if arguments.peer:
+            print("\nPeer")
+            peer.report(arguments.peer, kernels, arguments.rounds)
     for name, report in _REPORTS.items():
         if name in parts:
             print(f"\n{name.capitalize()}")

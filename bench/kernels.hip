@@ -2,6 +2,7 @@
 // results, and prints the best time of each as JSON. With `warm-up` it first repeats the kernel
 // until standard input ends: `sleep 5 | wavetank run -- kernels gemm 5 warm-up`.
 
+#include <fstream>
 #include <utility>
 
 #include "comparison.hpp"
@@ -24,6 +25,14 @@ Shape plane(int size, int width = TILE) {
     return {dim3(size / width, size / height), dim3(width, height), size_t(size) * size};
 }
 
+// For another simulator, if BENCH_ARRAYS names a folder.
+template <typename T>
+void save(const Array<T>& array, const std::string& name) {
+    if (const char* folder = std::getenv("BENCH_ARRAYS")) {
+        std::ofstream(folder + ("/" + name)).write((const char*)array.host.data(), array.bytes());
+    }
+}
+
 template <typename Output, typename... Inputs>
 void compare(Method method, Shape shape, void (*kernel)(Output*, const Inputs*...),
              void (*host_kernel)(Output*, const Inputs*...), const Array<Inputs>&... inputs) {
@@ -34,7 +43,12 @@ void compare(Method method, Shape shape, void (*kernel)(Output*, const Inputs*..
     };
     auto on_host = [&] { host_kernel(output.host.data(), inputs.host.data()...); };
     method.warm_up(on_gpu);
-    // Some kernels add to their output.
+    on_host();
+    [[maybe_unused]] int saved = 0;
+    (save(inputs, "input-" + std::to_string(saved++)), ...);
+    save(output, "expected");
+    // Some kernels add to their output, so both sides start from the same.
+    std::fill(output.host.begin(), output.host.end(), 0);
     CHECK(hipMemcpy(output.device, output.host.data(), output.bytes(), hipMemcpyHostToDevice));
     double gpu = INFINITY, host = INFINITY;
     for (int round = 0; round < method.rounds; round++) {
