@@ -41,6 +41,7 @@ IRREGULAR = -1
 CACHED_WINDOWS = 64
 STAGED_BYTES = 4096
 REMEMBERED_POLLS = 8
+REMEMBERED_LOADS = 32
 PRESET_SGPRS = 32
 CYCLES_PER_INSTRUCTION = 4
 NO_LANE = -1
@@ -119,6 +120,12 @@ class Strides(Structure):
     _fields_ = (("count", c_uint32), ("samples", c_int16 * STRIDE_SAMPLES))
 
 
+class LastLoad(Structure):
+    """The low bits of where 16 lanes last loaded with one instruction, and how far that moved."""
+
+    _fields_ = (("place", c_uint32), ("distance", c_uint32))
+
+
 class WaveState(Structure):
     """One wave. Its vector registers and then its scratch follow, from the next multiple of 64."""
 
@@ -146,6 +153,7 @@ class WaveState(Structure):
         ("polls", c_uint64 * REMEMBERED_POLLS),
         ("repeated_polls", c_uint32),
         ("clock_reads", c_uint32),
+        ("loads", LastLoad * (4 * REMEMBERED_LOADS)),
     )
 
 

@@ -5,11 +5,16 @@ from contextlib import contextmanager
 
 from wavetank.ir.function import Function, current
 from wavetank.ir.memory import Variable, stack, store
-from wavetank.ir.operations import effect, intrinsic, trailing_zeros
-from wavetank.ir.types import Type, boolean, pointer, u32, u64
+from wavetank.ir.operations import effect, trailing_zeros
+from wavetank.ir.types import Type, pointer, u32, u64
 from wavetank.ir.values import Value, constant, emit, value_of
 
 _MXCSR_DEFAULT, _MXCSR_ROUNDING_SHIFT = 0x1F80, 13
+_WEIGHTS = {
+    None: "",
+    True: ', !prof !{!"branch_weights", i32 100, i32 1}',
+    False: ', !prof !{!"branch_weights", i32 1, i32 100}',
+}
 
 #: Calling conventions: C's; one for functions that jump to each other and save no registers; and
 #: one in which the callee saves all that it uses, so that a rare call costs its caller nothing.
@@ -66,18 +71,19 @@ def tail_call(function: Value, result: Type, *arguments: Value) -> None:
     give(emit(result, 0, f"musttail call {THREADED} {result.llvm()} {function.name}({listed})"))
 
 
-def _branch(condition: Value, if_true: str, if_false: str, following: str) -> None:
-    current().terminate(f"br {condition}, label %{if_true}, label %{if_false}", following)
+def _branch(
+    condition: Value, if_true: str, if_false: str, following: str, likely: bool | None = None
+) -> None:
+    targets = f"label %{if_true}, label %{if_false}"
+    current().terminate(f"br {condition}, {targets}{_WEIGHTS[likely]}", following)
 
 
 @contextmanager
 def when(condition: Value, *, likely: bool | None = None) -> Iterator[None]:
     """Run the body if a scalar condition holds."""
     function = current()
-    if likely is not None:
-        condition = intrinsic("expect.i1", boolean, 0, condition, constant(likely, boolean))
     body, end = function.label(), function.label()
-    _branch(condition, body, end, body)
+    _branch(condition, body, end, body, likely)
     with function.nested():
         yield
     function.terminate(f"br label %{end}", end)

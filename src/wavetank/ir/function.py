@@ -10,6 +10,12 @@ ENTRY = "entry"
 #: Lines of text, and the sections that have been set aside among them.
 Section = list["str | Section"]
 
+#: Of every function, and of assembly that only computes.
+_ATTRIBUTES = (
+    'attributes #0 = { nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" }',
+    "attributes #1 = { nounwind willreturn memory(none) }",
+)
+
 _current: ContextVar["Function"] = ContextVar("function")
 
 
@@ -32,6 +38,8 @@ class Function:
         self._names = 0
         #: LLVM assumes it, so where it is false a narrowing is hidden from the optimiser.
         self.rounds_to_nearest = True
+        #: See `ir.pinning`.
+        self.pins_operands = False
         #: How many conditions and loops the next instruction is within.
         self.nesting = 0
 
@@ -94,9 +102,8 @@ class Function:
         self._lines.append(f"{line}\n{following or self.label()}:")
 
     def text(self) -> str:
-        attributes = 'nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512"'
         bodies = (line for it in (self, *self.subroutines.values()) for line in it._definition())
-        return "\n".join([*self._declarations, *bodies, f"attributes #0 = {{ {attributes} }}"])
+        return "\n".join([*self._declarations, *bodies, *_ATTRIBUTES])
 
     def _definition(self) -> list[str]:
         return [self._head, *_flat(self._prologue), *_flat(self._body), "unreachable", "}"]

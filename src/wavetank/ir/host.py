@@ -24,7 +24,13 @@ class Host(NamedTuple):
     #: The level in WAVETANK_HOST_CPU, to compile for in place of the real processor.
     forced_cpu: str
     has_avx: bool
+    has_fma: bool
     has_avx512: bool
+
+    @property
+    def vector_size(self) -> int:
+        """In bytes."""
+        return 64 if self.has_avx512 else 32 if self.has_avx else 16
 
 
 @functools.cache
@@ -39,8 +45,9 @@ def host() -> Host:
     flags = set(facts.get("flags", "").split())
     if not (forced := os.environ.get(_VARIABLE, "")):
         identity = " ".join(facts.get(name, "") for name in _IDENTITY)
-        return Host(identity, "", "avx" in flags, "avx512f" in flags)
+        return Host(identity, "", "avx" in flags, "fma" in flags, "avx512f" in flags)
     possible = list(takewhile(lambda level: flags.issuperset(_LEVELS[level]), _LEVELS))
     if forced not in possible:
         raise UsageError(f"{_VARIABLE} is {forced!r}, and here it can be {', '.join(possible)}")
-    return Host(forced, forced, forced >= "x86-64-v3", forced >= "x86-64-v4")
+    is_v3 = forced >= "x86-64-v3"
+    return Host(forced, forced, is_v3, is_v3, forced >= "x86-64-v4")

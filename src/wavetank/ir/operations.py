@@ -5,7 +5,9 @@ from functools import reduce
 from operator import and_, or_
 
 from wavetank.ir.function import current
-from wavetank.ir.types import Kind, Type, boolean, f16, f64, u32
+from wavetank.ir.host import host
+from wavetank.ir.pinning import pinned
+from wavetank.ir.types import Kind, Type, boolean, f16, f32, f64, u32
 from wavetank.ir.values import (
     Operand,
     Value,
@@ -13,6 +15,7 @@ from wavetank.ir.values import (
     emit,
     in_single_precision,
     is_held_wide,
+    opaque,
     select,
     signs,
     unify,
@@ -50,6 +53,8 @@ def fma(a: Operand, b: Operand, c: Operand) -> Value:
     if x.type == f16:
         # In f64 this is exact, or the product is too small to matter beyond its sign.
         return fma(x.to(f64), y.to(f64), z.to(f64)).to(f16)
+    if name := pinned("fma", x.type, x.lanes, (x.name, y.name, z.name)):
+        return Value(x.type, x.lanes, name)
     return _elementwise("fma", x, y, z)
 
 
@@ -152,6 +157,8 @@ def interleave(parts: Sequence[Value]) -> Value:
     if len(parts) == 1:
         return parts[0]
     lanes = parts[0].lanes
+    if len(parts) == 4 and parts[0].type.bits == 32 and lanes == 16 and not host().has_avx512:
+        return _transposed_back(parts)
     order = (part * lanes + lane for lane in range(lanes) for part in range(len(parts)))
     return shuffle(concatenate(parts), order)
 
@@ -159,7 +166,38 @@ def interleave(parts: Sequence[Value]) -> Value:
 def deinterleave(value: Value, count: int) -> list[Value]:
     if count == 1:
         return [value]
+    if count == 4 and value.type.bits == 32 and value.lanes == 64 and not host().has_avx512:
+        return _transposed(value)
     return [shuffle(value, range(part, value.lanes, count)) for part in range(count)]
+
+
+def _transposed(value: Value) -> list[Value]:
+    """As `deinterleave` by 4, in the shuffles that AVX2 has, which LLVM does not find."""
+    results = []
+    for first in range(0, value.lanes, 4 * _REGISTER):
+        starts = range(first, first + 16, 4)
+        rows = [shuffle(value, [*range(i, i + 4), *range(i + 16, i + 20)]) for i in starts]
+        results.append(_turned([opaque(row.view(f32)) for row in rows]))
+    return [concatenate(parts).view(value.type) for parts in zip(*results, strict=True)]
+
+
+def _transposed_back(parts: Sequence[Value]) -> Value:
+    quarters = []
+    for first in range(0, parts[0].lanes, _REGISTER):
+        rows = _turned([shuffle(it.view(f32), range(first, first + _REGISTER)) for it in parts])
+        quarters += [shuffle(row, range(half, half + 4)) for half in (0, 4) for row in rows]
+    return concatenate(quarters).view(parts[0].type)
+
+
+def _turned(rows: Sequence[Value]) -> list[Value]:
+    """Transposes the lower halves of four registers, and likewise the upper."""
+
+    def mixed(a: Value, b: Value, *picks: int) -> Value:
+        return opaque(shuffle(a, [*picks, *(pick + 4 for pick in picks)], b))
+
+    a, b, c, d = rows
+    pairs = [(mixed(a, b, *picks), mixed(c, d, *picks)) for picks in ((0, 8, 1, 9), (2, 10, 3, 11))]
+    return [mixed(*pair, *picks) for pair in pairs for picks in ((0, 1, 8, 9), (2, 3, 10, 11))]
 
 
 def mask_bits(mask: Value) -> Value:

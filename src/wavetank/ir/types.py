@@ -1,11 +1,11 @@
 """Element types. Unlike LLVM's, an integer type knows whether it is signed."""
 
 import struct
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     UNSIGNED = "u"
     SIGNED = "i"
     FLOAT = "f"
@@ -81,12 +81,7 @@ class Type(NamedTuple):
 
         An f16 is held as its bits, since LLVM would take vectors of `half` apart on most hosts.
         """
-        if self.kind is Kind.POINTER:
-            element = "ptr"
-        elif self.is_float and self.bits > 16:
-            element = "float" if self.bits == 32 else "double"
-        else:
-            element = f"i{self.bits}"
+        element = _NAMED.get(self) or f"i{self.bits}"
         return f"<{lanes} x {element}>" if lanes else element
 
     def suffix(self, lanes: int = 0) -> str:
@@ -102,3 +97,5 @@ boolean, u8, u16, u32, u64 = (Type(Kind.UNSIGNED, bits) for bits in (1, 8, 16, 3
 i8, i16, i32, i64 = (Type(Kind.SIGNED, bits) for bits in (8, 16, 32, 64))
 f16, f32, f64 = (Type(Kind.FLOAT, bits) for bits in (16, 32, 64))
 pointer = Type(Kind.POINTER, 64)
+
+_NAMED = {f32: "float", f64: "double", pointer: "ptr"}

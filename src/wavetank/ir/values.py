@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from wavetank.ir.function import current
 from wavetank.ir.host import host
+from wavetank.ir.pinning import pinned
 from wavetank.ir.types import Kind, Type, boolean, f16, f32, f64, i32, i64, u32
 
 
@@ -210,7 +211,11 @@ def constant(number: float, type: Type) -> Value:
 
 
 def vector(numbers: Sequence[float], type: Type) -> Value:
-    listed = ", ".join(str(constant(number, type)) for number in numbers)
+    element = type.llvm()
+    if type.is_float:
+        listed = ", ".join(f"{element} {constant(number, type).name}" for number in numbers)
+    else:
+        listed = ", ".join([f"{element} {number % (1 << type.bits)}" for number in numbers])
     return Value(type, len(numbers), f"<{listed}>")
 
 
@@ -271,6 +276,8 @@ def _arithmetic(
         return flags
 
     def apply(x: Value, y: Value) -> Value:
+        if x.type.is_float and (name := pinned(opcode, x.type, x.lanes, (x.name, y.name))):
+            return Value(x.type, x.lanes, name)
         return emit(x.type, x.lanes, f"{opcode} {x}, {y.name}", (opcode, x, y))
 
     return in_single_precision(apply, a, b) if a.type == f16 else apply(a, b)

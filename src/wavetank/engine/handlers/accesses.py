@@ -40,7 +40,7 @@ from wavetank.isa.targets import WAVE_SIZE
 
 #: Lanes that are handled at a time: a row of a tile, and few enough that idle ones can be skipped.
 CHUNK = 16
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _PREFETCH_WAVES = 4
 
 #: Takes a lane and what its atomic finds. Returns what it leaves.
@@ -69,7 +69,7 @@ def holds_span(offset: Value, size: int, room: Value) -> Value:
 
 def prefetch_for_next_waves(chunk: Value, size: int) -> None:
     """The next wave is likely to read on from here, and the host cannot see that coming."""
-    for offset in range(0, CHUNK * size, _CACHE_LINE):
+    for offset in range(0, CHUNK * size, CACHE_LINE):
         prefetch(chunk + (_PREFETCH_WAVES * WAVE_SIZE * size + offset))
 
 

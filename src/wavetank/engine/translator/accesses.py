@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from wavetank.engine.handlers.accesses import (
+    CACHE_LINE,
     CHUNK,
     holds_span,
     likely_region,
@@ -11,12 +12,13 @@ from wavetank.engine.handlers.accesses import (
 )
 from wavetank.engine.state import IRREGULAR
 from wavetank.engine.translator.addresses import Addresses
+from wavetank.engine.translator.foresight import NARROWEST, next_distance
 from wavetank.engine.translator.guards import Guards
 from wavetank.engine.translator.scattered import Route, call_route, is_plain
 from wavetank.engine.translator.site import SiteFrame
 from wavetank.engine.translator.vectors import Vectors
 from wavetank.ir.control import block, when
-from wavetank.ir.memory import Variable, load, store
+from wavetank.ir.memory import Variable, load, prefetch, store
 from wavetank.ir.operations import any_lane, concatenate, deinterleave, interleave, shuffle
 from wavetank.ir.types import Type, u8
 from wavetank.ir.values import Value, constant, select
@@ -64,7 +66,7 @@ class StripAccess:
             for stride, holds, place in ways:
                 with when(holds, likely=True):
                     if 0 < stride <= _DENSE and self._access.space is not Space.LDS:
-                        prefetch_for_next_waves(place, stride)
+                        self._prefetch(place, stride)
                     settle(self._load_evenly(place, stride))
                     done.leave()
             self._call_route(write=False)
@@ -92,6 +94,14 @@ class StripAccess:
                     done.leave()
             store(self._data, packed)
             self._call_route(write=True)
+
+    def _prefetch(self, place: Value, stride: int) -> None:
+        if stride < NARROWEST:
+            prefetch_for_next_waves(place, stride)
+            return
+        ahead = place + next_distance(self._frame, self._vectors.strip.first, place)
+        for offset in range(0, CHUNK * stride, CACHE_LINE):
+            prefetch(ahead + offset)
 
     def _guarded(self, strides: Sequence[int]) -> Value | None:
         if self._access.space is not Space.LDS or len(strides) != 1 or strides[0] == IRREGULAR:

@@ -8,11 +8,15 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 import msgpack
 
 from wavetank.engine.translator.jobs import VERSION, Job, Surroundings, Traces
+
+#: A run that ends sooner than this would pay for starting the process, and get nothing.
+_DELAY_SECONDS = 0.15
 
 Request = tuple[Job, Surroundings]
 
@@ -32,6 +36,7 @@ class Background:
         self._jobs.put(((job, around), install))
 
     def _serve(self) -> None:
+        time.sleep(_DELAY_SECONDS)
         try:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __package__, VERSION.hex()],

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from wavetank.engine.handlers.accesses import CHUNK, LaneAccess, likely_region
+from wavetank.engine.handlers.accesses import CACHE_LINE, CHUNK, LaneAccess, likely_region
 from wavetank.engine.handlers.frame import RESULT, Frame
 from wavetank.engine.state import Status
 from wavetank.engine.translator.addresses import Address
+from wavetank.engine.translator.foresight import NARROWEST, next_distance
 from wavetank.engine.translator.site import SiteFrame
 from wavetank.engine.translator.strip import Strip
 from wavetank.ir.control import (
@@ -25,7 +26,7 @@ from wavetank.ir.control import (
     when,
 )
 from wavetank.ir.halves import halves
-from wavetank.ir.memory import load, spilled, store
+from wavetank.ir.memory import load, prefetch, spilled, store
 from wavetank.ir.operations import (
     clamp,
     concatenate,
@@ -227,6 +228,11 @@ def _gather(chunk: _Chunk, window: _Window, reached: Value) -> None:
     unit = u8.resized(route.unit)
     count = route.size // unit.size
     place = _places(chunk, window, select(mask, window.indices, 0))
+    if route.space is not Space.LDS and route.size >= NARROWEST:
+        distance = next_distance(chunk.frame, chunk.first, place(0))
+        with when(abs(distance) >= CACHE_LINE):
+            for lane in range(CHUNK):
+                prefetch(place(lane) + distance)
     packed = concatenate([load(place(lane), unit, count) for lane in range(CHUNK)])
     gives_zeros = route.is_ranged or route.space is Space.LDS
     _spread(chunk, packed, count, mask if gives_zeros else None)

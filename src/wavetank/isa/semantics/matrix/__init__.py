@@ -9,7 +9,7 @@ from wavetank.isa.opcodes import opcode_names
 from wavetank.isa.operands import VECTOR_REGISTERS, Binder, Operand, Place
 from wavetank.isa.registry import Form, register
 from wavetank.isa.semantics.matrix.arithmetic import Arithmetic
-from wavetank.isa.semantics.matrix.elements import F32
+from wavetank.isa.semantics.matrix.elements import BF16, F32
 from wavetank.isa.semantics.matrix.product import Indices, Source, multiply
 from wavetank.isa.semantics.matrix.shapes import Shape
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
@@ -87,7 +87,9 @@ def _arithmetic(shape: Shape, binder: Binder) -> Arithmetic:
     saturates = mode.saturates_f16 and (shape.a.overflows or shape.result == i32)
     if shape.a.bits == 16 and target in ("gfx908", "gfx90a"):
         flushes = target == "gfx90a"
-        return Arithmetic(shape.a_items, flushes, flushes, saturates)
+        # Products of f16 are too coarse to leave a denormal, whatever they cancel.
+        may_vanish = shape.a == BF16
+        return Arithmetic(shape.a_items, flushes, flushes, flushes and may_vanish, saturates)
     flushes = shape.a == F32 and mode.flushes_inputs(f32)
     return Arithmetic(flushes_factors=flushes, saturates=saturates)
 

@@ -20,14 +20,15 @@ class Arithmetic(NamedTuple):
     #: Products are added pairwise in groups of 2 or 4, or with 1 fused into the sum one by one.
     group: int = 1
     flushes_factors: bool = False
-    flushes_sums: bool = False
+    flushes_addend: bool = False
+    flushes_result: bool = False
     saturates: bool = False
 
     def start(self, c: Value) -> Value:
         """The sum before any product."""
         if c.type == i32:
             return constant(0, f32).broadcast(c.lanes)
-        return F32.flushed(c.bits) if self.flushes_sums else c
+        return F32.flushed(c.bits) if self.flushes_addend else c
 
     def add(self, total: Value, terms: Sequence[Term]) -> Value:
         """The sum after one more group."""
@@ -44,7 +45,7 @@ class Arithmetic(NamedTuple):
         if c.type == i32:
             products = total.to(i32)
             return saturate(c.to(i64) + products.to(i64), i32) if self.saturates else c + products
-        return flush(total) if self.flushes_sums else total
+        return flush(total) if self.flushes_result else total
 
 
 def _pairwise(terms: Sequence[Term]) -> Value:

@@ -4,10 +4,11 @@ A and B are first decoded into the stack, which leaves D free to overwrite them.
 in tiles of a few rows, each row a vector that gains an element of A times a row of B at each step.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavetank.ir.control import counting
+from wavetank.ir.host import host
 from wavetank.ir.memory import load, stack, store
 from wavetank.ir.operations import join, shuffle, split
 from wavetank.ir.types import Type, f32, f64, u32
@@ -24,6 +25,8 @@ _REGISTER_SIZE = 4 * WAVE_SIZE
 _CHUNK = 16
 #: The sums of one tile, in bytes: half of AVX2's registers, or less if groups need partial sums.
 _TILE_SIZE, _GROUPED_TILE_SIZE = 256, 128
+#: In bytes, the other half of those registers.
+_ROOM_FOR_B = 256
 _INDEX_BITS = 2
 
 
@@ -89,32 +92,38 @@ class _Strip:
         self._type = _decoded_type(shape.a)
         self._a = factors.a + first_lane * self._type.size
         self._b = factors.b + first_lane * self._type.size
-        # Loaded once for all tiles, these stay in registers on a host that has enough.
-        self._b_rows = [] if shape.sparse else [self._b_row(self._b, k) for k in range(shape.depth)]
+        # Loaded once for all tiles, these stay in registers if the host has enough.
+        room = _ROOM_FOR_B * (4 if host().has_avx512 else 1)
+        keeps_b = not shape.sparse and shape.depth * width * self._type.size <= room
+        self._b_rows = [self._b_row(self._b, k) for k in range(shape.depth * keeps_b)]
 
     def accumulate(self, arithmetic: Arithmetic, top: Value, c: Sequence[Value]) -> list[Value]:
         """The rows of D from `top` down, given those of C."""
         totals = [arithmetic.start(row) for row in c]
         for first in range(0, self._shape.terms, arithmetic.group):
             group = range(first, first + arithmetic.group)
+            b = {} if self._shape.sparse else {term: self._dense_b_row(term) for term in group}
             totals = [
-                arithmetic.add(total, [self._term(top, row, term) for term in group])
+                arithmetic.add(total, [self._term(top, row, term, b) for term in group])
                 for row, total in enumerate(totals)
             ]
         return [arithmetic.finish(total, row) for total, row in zip(totals, c, strict=True)]
 
-    def _term(self, top: Value, row: int, term: int) -> Term:
+    def _term(self, top: Value, row: int, term: int, b: Mapping[int, Value]) -> Term:
         shape, type = self._shape, self._type
         column = shape.input_position(term, shape.a_items)
         if shape.size < self._width:
             blocks = load(self._a + column * type.size, type, self._width)
             lanes = (lane - lane % shape.size + row for lane in range(self._width))
-            return shuffle(blocks, lanes), self._b_rows[term]
+            return shuffle(blocks, lanes), b[term]
         a = load(self._a + top * type.size + (column + row) * type.size, type)
         if self._choices is None:
-            return a, self._b_rows[term]
+            return a, b[term]
         choice = load(self._choices + top * u32.size + (column + row) * u32.size, u32)
         return a, self._b_row(self._b + choice, term // 2 * 4)
+
+    def _dense_b_row(self, k: int) -> Value:
+        return self._b_rows[k] if self._b_rows else self._b_row(self._b, k)
 
     def _b_row(self, b: Value, k: int) -> Value:
         position = self._shape.input_position(k, self._shape.b_items)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wavetank.ir.control import host_float_mode
 from wavetank.ir.memory import Variable
 from wavetank.ir.operations import join, saturate
+from wavetank.ir.pinning import pinned_operands
 from wavetank.ir.types import Type, boolean, f16, u64
 from wavetank.ir.values import Value, constant
 from wavetank.isa.machine import Lanes, Wave
@@ -46,7 +47,7 @@ class VectorInstruction(NamedTuple):
 
 def execute(wave: Wave, instruction: VectorInstruction) -> None:
     mask = Variable(constant(0, u64))
-    with _rounding(instruction):
+    with _rounding(instruction), pinned_operands():
         for lanes in _lanes(wave, instruction):
             elements = [
                 _compute(instruction, [_read(wave, lanes, instruction, s) for s in sources], lanes)
