@@ -46,6 +46,8 @@ class TimedGpu:
         self.memory = PhysicalMemory(config, index)
         self._programs = Programs(annotator_for(config))
         self._queues: list[HardwareQueue] = []
+        #: Those that have a kernel, in the same order.
+        self._taken: list[HardwareQueue] = []
         self._waiting: deque[TimedExecution] = deque()
         self._notices: list[Notice] = []
         self._may_have_helper = min(threads or 2, len(os.sched_getaffinity(0))) > 1
@@ -57,9 +59,7 @@ class TimedGpu:
 
     @property
     def busy(self) -> bool:
-        return bool(
-            self._waiting or self._notices or any(queue.execution for queue in self._queues)
-        )
+        return bool(self._waiting or self._notices or self._taken)
 
     def submit(self, launch: Launch, at_ns: int) -> TimedExecution:
         """Start a kernel at this time, or as soon after as a hardware queue is free."""
@@ -98,6 +98,7 @@ class TimedGpu:
                 self.cancel(queue.execution)
         self._waiting.clear()
         self._queues.clear()
+        self._taken.clear()
 
     def advance(self, until_ns: int | None = None, instructions: int | None = None) -> list[Notice]:
         """Run until then, or a notice, or there is nothing to do, or after about so much work.
@@ -111,9 +112,13 @@ class TimedGpu:
             self._settle()
             if self._notices or model.now >= until or model.budget <= 0:
                 break
-            starts = [queue.dispatch_cycle for queue in self._queues if queue.dispatch_cycle]
-            stop = min([until, *starts])
-            if running := [q for q in self._queues if q.execution and not q.dispatch_cycle]:
+            stop, running = until, []
+            for queue in self._taken:
+                if queue.dispatch_cycle:
+                    stop = min(stop, queue.dispatch_cycle)
+                else:
+                    running.append(queue)
+            if running:
                 self._run(running, stop)
             elif stop == NEVER:
                 break
@@ -126,7 +131,7 @@ class TimedGpu:
 
     def _usual_budget(self) -> int:
         """Coming back is dear, but a kernel's progress is to be seen in fine enough steps."""
-        so_far = min((it.kernel.instructions for it in self._queues if it.execution), default=0)
+        so_far = min((it.kernel.instructions for it in self._taken), default=0)
         return int(min(max(so_far // _STEPS, _LEAST_BUDGET), _MOST_BUDGET))
 
     def _cycle(self, nanoseconds: int) -> int:
@@ -134,7 +139,7 @@ class TimedGpu:
 
     def _settle(self) -> None:
         """Do the command processor's work that is due."""
-        for queue in self._queues:
+        for queue in self._taken:
             if queue.execution and queue.execution.dispatch.stopped:
                 self._withdraw(queue)
             if queue.execution and not queue.kernel.unstarted and not queue.kernel.resident:
@@ -143,11 +148,15 @@ class TimedGpu:
             execution = self._waiting.popleft()
             execution.start_ns = max(execution.start_ns, self.now_ns)
             free.take(execution)
+            self._note_taken()
             start = self._cycle(execution.start_ns + self.config.command.start_ns)
             free.dispatch_cycle = max(start, BUCKET_CYCLES)
-        for queue in self._queues:
+        for queue in self._taken:
             if queue.dispatch_cycle and queue.dispatch_cycle <= self._model.now:
                 self._dispatch(queue)
+
+    def _note_taken(self) -> None:
+        self._taken = [queue for queue in self._queues if queue.execution]
 
     def _free_queue(self) -> HardwareQueue | None:
         free = next((queue for queue in self._queues if queue.execution is None), None)
@@ -199,6 +208,7 @@ class TimedGpu:
             end_ns = max(last_wave, execution.start_ns) + self.config.command.end_ns
             execution.timing = queue.timing(execution, end_ns)
         queue.execution = queue.dispatch_cycle = None
+        self._note_taken()
         execution.conclude()
         self._notices.append(Finished(execution))
 

@@ -76,13 +76,17 @@ class Policies(NamedTuple):
     l3: Replacement
     rank_wave: Rule
     counter: Rule | None
+    #: Their names, if none is a user's file.
+    built_in: tuple[str, ...] | None = None
 
 
 def policies_of(gpu: GpuConfig) -> Policies:
     l1, l2, l3 = (_replacement(cache.replacement) for cache in (gpu.l1, gpu.l2, gpu.l3))
     scheduler = _SCHEDULERS.get(gpu.cu.scheduler) or _rule(gpu.cu.scheduler, "rank")
     counter = None if gpu.cu.counter == "none" else _rule(gpu.cu.counter, "count")
-    return Policies(l1, l2, l3, scheduler, counter)
+    names = gpu.l1.replacement, gpu.l2.replacement, gpu.l3.replacement, gpu.cu.scheduler
+    is_built_in = counter is None and set(names) <= {*_REPLACEMENTS, *_SCHEDULERS}
+    return Policies(l1, l2, l3, scheduler, counter, names if is_built_in else None)
 
 
 def try_out(policies: Policies) -> None:

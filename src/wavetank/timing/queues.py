@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -16,12 +17,10 @@ from wavetank.engine.program import Program
 from wavetank.engine.state import Plan
 from wavetank.engine.worker import Worker
 from wavetank.timing.assembly import wave_slots
-from wavetank.timing.counters import PAGING_COUNTERS, Counters, KernelTiming
-from wavetank.timing.records import SiteTable, WaveList
+from wavetank.timing.counters import PAGING_COUNTERS, KernelTiming
+from wavetank.timing.records import CounterTable, SiteTable, WaveList
 from wavetank.timing.state import Kernel, TimedGroup
-from wavetank.timing.tape import TAPE_STRIDE, WORD
-
-_COUNTERS = np.dtype(Counters)
+from wavetank.timing.tape import TAPE_STRIDE
 
 
 class TimedExecution(Execution):
@@ -54,20 +53,16 @@ class HardwareQueue:
         self._arena: mmap.mmap | None = None
         self._groups: mmap.mmap | None = None
         self._epoch_version = self._attached_version = 0
-        self._recorded = np.zeros((gpu.cu.count, _COUNTERS.itemsize // WORD), np.uint64)
-        kernel.recorder.counters = self._recorded.ctypes.data
+        self._counters = CounterTable(kernel, gpu)
         self._sites, self._waves = SiteTable(kernel), WaveList(kernel, gpu)
 
     def take(self, execution: TimedExecution) -> None:
         gpu, kernel, plan = self._gpu, self.kernel, execution.dispatch.plan
         self.execution = execution
-        self._counters = np.zeros(gpu.cu.count, _COUNTERS)
         self._l2_counters = np.zeros((gpu.dies, gpu.l2.banks, 2), np.uint64)
-        kernel.counters, kernel.l2_counters = (
-            self._counters.ctypes.data,
-            self._l2_counters.ctypes.data,
-        )
-        self._paging = dict.fromkeys(PAGING_COUNTERS, 0)
+        kernel.l2_counters = self._l2_counters.ctypes.data
+        self._paging: Counter[str] = Counter()
+        self._counters.clear()
         self._sites.clear()
         self._waves.clear(wanted=execution.launch.lists_waves)
         kernel.vgprs, kernel.sgprs = execution.vgprs, execution.sgprs
@@ -106,8 +101,6 @@ class HardwareQueue:
             self._attached_version = 0
             fault = self.worker.detach().fault
             execution.fault = execution.fault or fault
-        if execution.dispatch.stopped:
-            self._recorded[:] = 0
 
     def report_progress(self, execution: TimedExecution) -> None:
         execution.wave_instructions = self.kernel.instructions
@@ -125,10 +118,6 @@ class HardwareQueue:
 
     def timing(self, execution: TimedExecution, end_ns: int) -> KernelTiming:
         cycles = (end_ns - execution.start_ns) * self._gpu.cu.clock_mhz // 1000
-        used = self._counters["waves"].nonzero()[0]
-        self._counters.view(np.uint64).reshape(self._recorded.shape)[used] += self._recorded[used]
-        self._recorded[used] = 0
-        for name, value in self._paging.items():
-            self._counters[name][used[:1]] = value
-        counters = self._counters, self._l2_counters, self._sites.take(), self._waves.take()
+        by_unit, by_site = self._counters.take(self._paging), self._sites.take()
+        counters = by_unit, self._l2_counters, by_site, self._waves.take()
         return KernelTiming(execution.start_ns, end_ns, cycles, execution.occupancy, *counters)

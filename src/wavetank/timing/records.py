@@ -1,7 +1,10 @@
-"""The memory in which the model notes a running kernel's instructions and waves."""
+"""The memory in which the model notes a running kernel's counts, instructions and waves."""
 
 import ctypes
 import mmap
+import weakref
+from collections import deque
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +12,52 @@ from numpy.typing import NDArray
 from wavetank.config import GpuConfig
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.timing.assembly import wave_slots
-from wavetank.timing.counters import Site, WaveLife
+from wavetank.timing.counters import Counters, Site, WaveLife
 from wavetank.timing.state import SITES, WAVES_IN_A_LIST, Kernel
 
-_SITE, _WAVE_LIFE = np.dtype(Site), np.dtype(WaveLife)
+_COUNTERS, _SITE, _WAVE_LIFE = np.dtype(Counters), np.dtype(Site), np.dtype(WaveLife)
 _WORD = ctypes.sizeof(ctypes.c_uint64)
 _EXECUTIONS, _ISSUE_CYCLES = Site.executions.offset // _WORD, Site.issue_cycles.offset // _WORD
+_WAVES = Counters.waves.offset // _WORD
+#: Totals over kernels are added up in batches, whose counters then fall free together.
+_MOST_SPARE = 128
+
+
+class CounterTable:
+    """A kernel's counters for each compute unit.
+
+    Clearing them all would take as long as a small kernel does. So their memory is used again once
+    nobody holds them, and only the rows that were in use are cleared.
+    """
+
+    def __init__(self, kernel: Kernel, gpu: GpuConfig) -> None:
+        self._kernel, self._shape = kernel, (gpu.cu.count, _COUNTERS.itemsize // _WORD)
+        self._recorded = np.zeros(self._shape, np.uint64)
+        kernel.recorder.counters = self._recorded.ctypes.data
+        self._spare: deque[tuple[NDArray[np.uint64], NDArray[np.intp]]] = deque(maxlen=_MOST_SPARE)
+        self._is_clear = True
+
+    def clear(self) -> None:
+        if not self._is_clear:
+            self._recorded[:] = 0
+        if self._spare:
+            self._rows, used = self._spare.pop()
+            # The write-back at a kernel's end is counted with the first unit, used or not.
+            self._rows[used] = self._rows[0] = 0
+        else:
+            self._rows = np.zeros(self._shape, np.uint64)
+        self._kernel.counters, self._is_clear = self._rows.ctypes.data, False
+
+    def take(self, whole_gpu: Mapping[str, int]) -> NDArray[np.void]:
+        """The counts that are the whole GPU's stand with the first unit that was used."""
+        rows, used = self._rows, self._rows[:, _WAVES].nonzero()[0]
+        rows[used] += self._recorded[used]
+        self._recorded[used], self._is_clear = 0, True
+        counters = np.frombuffer(rows.data, _COUNTERS)
+        for name, value in whole_gpu.items():
+            counters[name][used[:1]] = value
+        weakref.finalize(counters, self._spare.append, (rows, used))
+        return counters
 
 
 class SiteTable:

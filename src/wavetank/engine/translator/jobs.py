@@ -1,20 +1,17 @@
 """A block of code to translate, and its translations in the cache."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import msgpack
-import xxhash
 
 from wavetank.engine.code_cache import Entry
+from wavetank.engine.sources import digest_sources
 
 #: Takes an offset from the block's start and a size. Returns the bytes that are there, or fewer.
 Read = Callable[[int, int], bytes]
 
-_PACKAGE = Path(__file__).parents[2]
-_SOURCES = ("engine", "ir", "isa")
+VERSION = digest_sources("engine", "ir", "isa")
 #: How many translations of one block are kept, each for other code around it.
 _VARIANTS = 16
 
@@ -63,21 +60,3 @@ class Job(NamedTuple):
 
     def _entry(self) -> Entry:
         return Entry("traces", VERSION + msgpack.packb(self))
-
-
-def _digest_sources() -> bytes:
-    digest = xxhash.xxh3_128()
-    for name in _SOURCES:
-        for folder, folders, files in os.walk(_PACKAGE / name):
-            folders[:] = sorted(set(folders) - {"__pycache__"})
-            for file in sorted(files):
-                # An editor's lock is a link to nothing.
-                if file.endswith((".py", ".tsv")) and not file.startswith("."):
-                    with open(f"{folder}/{file}", "rb", buffering=0) as source:
-                        digest.update(source.read())
-    return digest.digest()
-
-
-#: Making the IR takes too long for it to be the key, so that has the code that would. It is taken
-#: as that code is loaded, since wavetank may be upgraded during a run.
-VERSION = _digest_sources()

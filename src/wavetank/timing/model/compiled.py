@@ -5,7 +5,12 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wavetank.engine.native import load_function
+import msgpack
+
+from wavetank.engine.code_cache import Entry, machine_code
+from wavetank.engine.native import load_code
+from wavetank.engine.sources import digest_sources
+from wavetank.engine.translator.jobs import VERSION
 from wavetank.ir.control import build
 from wavetank.ir.types import Type, pointer, u32, u64
 from wavetank.ir.values import Value
@@ -25,6 +30,8 @@ from wavetank.timing.model import (
 from wavetank.timing.policies import Policies
 from wavetank.timing.shape import GENERAL, Shape, ShapedView
 from wavetank.timing.state import Model, ModelRoutines
+
+_VERSION = VERSION + digest_sources("timing", "config")
 
 
 class CompiledModel(NamedTuple):
@@ -71,14 +78,28 @@ def compile_model(policies: Policies, shape: Shape) -> CompiledModel:
         "write_back": _Routine(choosing(write_back.write_back)),
         "fill_l3": _Routine(choosing(memory.fill_l3)),
     }
-    loaded = {name: _load(it, shape if it.is_shaped else GENERAL) for name, it in routines.items()}
+    loaded = {name: load_code(code) for name, code in _codes(routines, policies, shape).items()}
     called = ModelRoutines(**{it: loaded[it] for it in loaded if hasattr(ModelRoutines, it)})
     called.syscall = ctypes.cast(ctypes.CDLL(None).syscall, ctypes.c_void_p)
     return CompiledModel._make([*(loaded[it] for it in CompiledModel._fields[:-1]), called])
 
 
-def _load(routine: _Routine, shape: Shape) -> int:
-    def body(model: Value, *arguments: Value) -> None:
-        routine.body(ShapedView(Model, model, dict(shape)), *arguments)
+def _codes(routines: dict[str, _Routine], policies: Policies, shape: Shape) -> dict[str, bytes]:
+    """With built-in policies, a warm cache also saves making the IR."""
+    if policies.built_in is None:
+        return {name: _compile(routine, shape) for name, routine in routines.items()}
+    entry = Entry("model", _VERSION + repr((policies.built_in, shape)).encode())
+    if content := entry.read():
+        return dict(msgpack.unpackb(content))
+    codes = _codes(routines, policies._replace(built_in=None), shape)
+    entry.write(msgpack.packb(codes))
+    return codes
 
-    return load_function(build(body, routine.result, (pointer, *routine.parameters)), "model")
+
+def _compile(routine: _Routine, shape: Shape) -> bytes:
+    known = dict(shape if routine.is_shaped else GENERAL)
+
+    def body(model: Value, *arguments: Value) -> None:
+        routine.body(ShapedView(Model, model, known), *arguments)
+
+    return machine_code(build(body, routine.result, (pointer, *routine.parameters)), "model")
