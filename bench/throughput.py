@@ -13,9 +13,8 @@ from bench.report import Goal, Table, figure
 from tests.support import hip
 from tests.support.stacks import Stack
 
-BASIC_KERNELS = ("stream", "gemm", "stencil", "reduction", "mandelbrot", "gather", "histogram")
 KERNELS = (
-    *BASIC_KERNELS,
+    *("stream", "gemm", "stencil", "reduction", "mandelbrot", "gather", "histogram"),
     *("options", "fourier", "softmax", "nbody", "hash", "random", "sort", "search", "spmv"),
     *("atomics", "scratch", "transpose", "convolution", "scan", "bytes"),
 )

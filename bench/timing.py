@@ -1,4 +1,4 @@
-"""Measures the timing model: its speed beside functional mode, its start-up and its memory."""
+"""Measures the timing model: its speed on one thread and two, its overheads and its memory."""
 
 import csv
 import statistics
@@ -9,13 +9,16 @@ import time
 from pathlib import Path
 
 from bench import throughput
-from bench.report import Goal, figure, print_row
+from bench.report import Goal, Table, figure
 from tests.support import hip
 from tests.support.assembly import Kernel, assemble
 
 _GPUS = {"mi210": "gfx90a", "mi300x": "gfx942"}
 _TIMING = ("--mode", "timing")
 _WARM_RUNS = 3
+#: The launches are numbered from 0, and the first may compile handlers.
+_LAST_LAUNCH = 1
+_SMALL_LAUNCHES = 4000
 _GROUPS = 20_000
 _PEAK_MEMORY = """
 import resource, sys, wavetank
@@ -29,41 +32,51 @@ def report(target: str) -> None:
     for gpu, own_target in _GPUS.items():
         _report_speed(gpu, throughput.build(own_target))
     square = hip.compile_hip(hip.EXAMPLES / "square.hip", targets=[target])
-    warm = [_seconds_to_run(square, target) for _ in range(1 + _WARM_RUNS)][1:]
-    figure("square, warm cache", statistics.median(warm), "s", Goal.at_most(5))
+    figure("square, warm cache", _seconds_to_run(target, square), "s", Goal.at_most(5))
+    launcher = hip.compile_hip(Path(__file__).with_name("small_kernels.hip"), targets=[target])
+    one, more = (_seconds_to_run(target, launcher, str(n)) for n in (1, 1 + _SMALL_LAUNCHES))
+    figure("a launch of four waves", 1e3 * (more - one) / _SMALL_LAUNCHES, "ms")
     small, large = (_peak_memory(groups) for groups in (_GROUPS, 10 * _GROUPS))
     figure("peak memory with ten times the grid", large / small, "x", Goal.at_most(1.1))
 
 
 def _report_speed(gpu: str, program: Path) -> None:
-    print_row(gpu, ["functional, ms", "timing, ms", "times functional", "M wave instr./s"])
-    ratios, rates = [], []
-    for kernel in throughput.BASIC_KERNELS:
-        _, functional = _fastest_launch(program, kernel, gpu)
-        instructions, timed = _fastest_launch(program, kernel, gpu, *_TIMING)
-        ratios.append(timed / functional)
-        rates.append(instructions / timed / 1e6)
-        cells = 1e3 * functional, 1e3 * timed, ratios[-1], rates[-1]
-        print_row(kernel, [f"{cell:.2f}" for cell in cells])
-    mean = statistics.geometric_mean
-    figure("wave instructions a second", mean(rates), "M", Goal.at_least(2))
-    figure("against functional mode on one thread", mean(ratios), "x", Goal.at_most(10))
+    table = Table(gpu, "wave instructions", "1 thread, M a second", "2 threads, M a second")
+    rates = []
+    for kernel in throughput.KERNELS:
+        alone, helped = (_launches(program, kernel, gpu, threads) for threads in (1, 2))
+        if [row["cycles"] for row in alone] != [row["cycles"] for row in helped]:
+            raise AssertionError(f"the cycles of {kernel} depend on the number of threads")
+        rates.append((_best_rate(alone), _best_rate(helped)))
+        table.row(kernel, int(alone[0]["wave_instructions"]), *rates[-1])
+    for threads, column in zip(
+        ("one thread", "two threads"), zip(*rates, strict=True), strict=True
+    ):
+        mean = statistics.geometric_mean(column)
+        figure(f"wave instructions a second, {threads}", mean, "M", Goal.at_least(5))
 
 
-def _fastest_launch(program: Path, kernel: str, gpu: str, *options: str) -> tuple[int, float]:
-    """A kernel's wave instructions, and the least host time that one of its launches took."""
+def _launches(program: Path, kernel: str, gpu: str, threads: int) -> list[dict[str, str]]:
+    options = [*_TIMING, "--threads", str(threads), "--exit-after-gpu-kernel", str(_LAST_LAUNCH)]
     with tempfile.TemporaryDirectory() as results:
-        hip.run(program, kernel, "1", gpu=gpu, options=[*options, "--threads", "1", "-d", results])
+        hip.run(program, kernel, "1", gpu=gpu, options=[*options, "-d", results])
         with open(Path(results, "kernels.csv"), newline="") as table:
-            rows = list(csv.DictReader(table))
-    return int(rows[0]["wave_instructions"]), min(float(row["host_seconds"]) for row in rows)
+            return list(csv.DictReader(table))
 
 
-def _seconds_to_run(program: Path, target: str) -> float:
-    with tempfile.TemporaryDirectory() as results:
-        start = time.perf_counter()
-        hip.run(program, gpu=target, options=[*_TIMING, "-d", results])
-        return time.perf_counter() - start
+def _best_rate(rows: list[dict[str, str]]) -> float:
+    return max(int(row["wave_instructions"]) / float(row["host_seconds"]) for row in rows) / 1e6
+
+
+def _seconds_to_run(target: str, *program: hip.Argument) -> float:
+    """The median of several runs, after one that fills the cache."""
+    seconds = []
+    for _ in range(1 + _WARM_RUNS):
+        with tempfile.TemporaryDirectory() as results:
+            start = time.perf_counter()
+            hip.run(*program, gpu=target, options=[*_TIMING, "-d", results])
+            seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[1:])
 
 
 def _peak_memory(groups: int) -> int:
