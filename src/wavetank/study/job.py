@@ -47,7 +47,7 @@ class Job(Execution):
         #: With the watch, once it has one.
         self.launch = submission.launch
         self.group_count = prod(self.launch.groups)
-        self.done = self.waiting = False
+        self.done = self.waiting = self.paused = False
         self.fault = None
         self.wave_instructions = self.groups_finished = self.longest_wave = 0
         self.times = Times(self.launch.start_ns, self.launch.start_ns)

@@ -68,12 +68,14 @@ class Watchdog:
                 message = f"{_age(dispatch)}, and the limit is {self._timeout:g} s"
                 self._give_up(self._picture([dispatch], "timeout", message))
                 return
+        if not self._sees_waves:
+            return
         executions, now = [dispatch.execution for dispatch in dispatches], time.monotonic()
         counts = tuple((id(it), it.groups_finished, it.dispatch.next_group) for it in executions)
         if (outline := (self._clock.now, counts)) != self._outline:
             self._outline, self._next_look = outline, now + _QUIET
             self._progress, self._has_shown = None, False
-        elif self._sees_waves and now >= self._next_look:
+        elif now >= self._next_look:
             self._look_at_waves(dispatches, now)
 
     def _look_at_waves(self, dispatches: Sequence[Dispatch], now: float) -> None:
