@@ -156,7 +156,12 @@ def filled(filled_at_once, cache):
 
 
 def test_runs_that_fill_one_cache_at_once_leave_it_whole(filled):
-    assert {path.parts[0] for path in contents(filled)} == {"handlers", "routines", "traces"}
+    assert {path.parts[0] for path in contents(filled)} == {
+        "forms",
+        "handlers",
+        "routines",
+        "traces",
+    }
     assert not list(filled.glob("*/.*"))
     assert outcome(start_run(filled)) == "cached"
 
@@ -184,14 +189,32 @@ def test_a_run_leaves_a_cache_alone_that_it_cannot_write(filled):
 
 
 @pytest.mark.long
-def test_another_version_of_wavetank_makes_its_own_traces(filled, tmp_path):
+def test_another_version_of_wavetank_takes_only_what_is_kept_by_its_ir(filled, tmp_path):
     package = shutil.copytree(Path(wavetank.__file__).parent, tmp_path / "other" / "wavetank")
     assert outcome(start_run(filled, PYTHONPATH=str(package.parent))) == "cached"
     before = contents(filled)
     with open(package / "isa" / "targets.py", "a") as source:
         source.write("# A change.\n")
     assert outcome(start_run(filled, PYTHONPATH=str(package.parent))) == "compiled"
-    assert {path.parts[0] for path in contents(filled).keys() - before} == {"traces"}
+    assert {path.parts[0] for path in contents(filled).keys() - before} == {
+        "forms",
+        "routines",
+        "traces",
+    }
+
+
+def test_nothing_is_stored_for_a_version_once_other_source_may_have_been_imported(tmp_path, cache):
+    package = shutil.copytree(Path(wavetank.__file__).parent, tmp_path / "other" / "wavetank")
+    program = f"""if True:
+        from wavetank.engine.code_cache import VersionedEntry
+        VersionedEntry("before", b"").write(b"code")
+        with open({str(package / "isa" / "stops.py")!r}, "a") as source:
+            source.write("# A change.")
+        import wavetank.isa.stops
+        VersionedEntry("after", b"").write(b"code")
+    """
+    outcome(start_run(cache, program, PYTHONPATH=str(package.parent)))
+    assert [path.parts[0] for path in contents(cache)] == ["before"]
 
 
 def test_a_translator_of_another_version_refuses_to_work():

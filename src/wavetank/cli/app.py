@@ -108,3 +108,5 @@ def main() -> None:
         # Python's own status, 1, would be taken for the program's.
         traceback.print_exc()
         _fail("internal error; the traceback above is worth reporting", FAILURE_STATUS)
+    finally:
+        gc.freeze()  # Or Python would search all modules for garbage on its way out.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import llvmlite
 
+from wavetank.engine import version
 from wavetank.ir.host import host
 
 #: Raise it when the compiler module would make other code from the same IR.
@@ -59,6 +60,19 @@ class Entry:
                 _write(self._path, _digest(self._key + content) + content)
                 if self._key[0] == 0:
                     trim(self._path.parent, _FOLDER_LIMIT)
+
+
+class VersionedEntry(Entry):
+    """For code whose IR takes too long to make for that to be its key. This version of wavetank
+    always makes the same code of `source`.
+    """
+
+    def __init__(self, kind: str, source: bytes) -> None:
+        super().__init__(kind, version.VERSION + source)
+
+    def write(self, content: bytes) -> None:
+        if version.is_loaded_whole():
+            super().write(content)
 
 
 def trim(folder: Path, limit: int) -> None:

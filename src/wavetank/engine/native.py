@@ -5,9 +5,9 @@ import ctypes
 import functools
 import mmap
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from wavetank.engine.code_cache import machine_code
+from wavetank.engine.code_cache import VersionedEntry, machine_code
 from wavetank.engine.linker import Image, library_function
 
 #: All code is in one stretch, so that 32 bits give the distance between any two functions.
@@ -44,6 +44,18 @@ def load_function(text: str, kind: str = "routines") -> int:
     """The address of the function in a module of IR. It stays loaded for good."""
     with _lock:
         return load_code(machine_code(text, kind))
+
+
+def load_routine(name: str, make_text: Callable[[], str]) -> int:
+    """As `load_function`, for IR that follows from the engine's source and the host alone.
+
+    The cache has it by name, so that a warm run need not make the text.
+    """
+    entry = VersionedEntry("routines", name.encode())
+    with _lock:
+        if (code := entry.read()) is None:
+            entry.write(code := machine_code(make_text(), "routines"))
+        return load_code(code)
 
 
 def load_code(code: bytes, imports: Mapping[str, bytes] | None = None) -> int:

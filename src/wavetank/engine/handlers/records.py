@@ -5,10 +5,13 @@ from collections.abc import Callable
 from ctypes import sizeof
 from typing import NamedTuple
 
+import msgpack
+
+from wavetank.engine.code_cache import VersionedEntry, machine_code
 from wavetank.engine.geometry import VGPRS_OFFSET
 from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.handlers.wave import HandlerWave
-from wavetank.engine.native import load_function
+from wavetank.engine.native import load_code
 from wavetank.engine.routines.control import pause_routine, undecoded_routine
 from wavetank.engine.state import ROW_SIZE, ZERO_REGISTER, Record, WaveState
 from wavetank.isa.decoder import Instruction, decode
@@ -35,8 +38,24 @@ class Prepared(NamedTuple):
     distance: int | None = None
 
 
-@functools.cache
-def _handler(form: Form, size: int, traced: bool) -> Handler:
+_handlers: dict[tuple[Form, int, bool], Handler] = {}
+
+
+def _handler(form: Form, code: bytes, context: Context | None, traced: bool) -> Handler:
+    """A form has no name that lasts from run to run, and making its IR takes milliseconds. So the
+    cache also has its handler under the first instruction that needed it, which is `code`.
+    """
+    key = form, len(code), traced
+    if (handler := _handlers.get(key)) is None:
+        entry = VersionedEntry("forms", repr((code, context, traced)).encode())
+        if (content := entry.read()) is None:
+            entry.write(content := msgpack.packb(_compile(*key)))
+        image, may_leave = msgpack.unpackb(content)
+        handler = _handlers[key] = Handler(load_code(image), may_leave)
+    return handler
+
+
+def _compile(form: Form, size: int, traced: bool) -> tuple[bytes, bool]:
     waves = []
 
     def body(frame: Frame) -> None:
@@ -45,7 +64,7 @@ def _handler(form: Form, size: int, traced: bool) -> Handler:
         form.emit(waves[0])
         frame.run(frame.next_record)
 
-    return Handler(load_function(build_handler(body, size, traced), "handlers"), waves[0].may_leave)
+    return machine_code(build_handler(body, size, traced), "handlers"), waves[0].may_leave
 
 
 def dwords_into_wave(slot: Slot) -> int:
@@ -55,11 +74,10 @@ def dwords_into_wave(slot: Slot) -> int:
 
 
 def _record(handler: Handler, slots: list[Slot]) -> Record:
-    return Record(
-        handler=handler.address - undecoded_routine(),
-        registers=tuple(map(dwords_into_wave, slots)),
-        constants=tuple(slot.constant for slot in slots),
-    )
+    record = Record(handler=handler.address - undecoded_routine())
+    record.registers[: len(slots)] = [dwords_into_wave(slot) for slot in slots]
+    record.constants[: len(slots)] = [slot.constant for slot in slots]
+    return record
 
 
 @functools.lru_cache(maxsize=(16 << 20) // sizeof(Record))
@@ -67,7 +85,7 @@ def prepare(code: bytes, context: Context, annotate: Annotate | None) -> Prepare
     """The record for one instruction's bytes. Raises if it is illegal or unsupported."""
     instruction = decode(context.target, code)
     form, slots = bind(instruction, context)
-    handler = _handler(form, len(code), annotate is not None)
+    handler = _handler(form, code, context, annotate is not None)
     record = _record(handler, slots)
     if annotate is not None:
         record.step, record.handler = record.handler, pause_routine() - undecoded_routine()
@@ -84,4 +102,6 @@ def _jump_here(wave: Wave) -> None:
 
 def prepare_detour() -> Prepared:
     """A record that stands for no instruction, and leads to the record that does."""
-    return Prepared(bytes(_record(_handler(Form(_jump_here), 0, False), [])), may_leave=True)
+    return Prepared(
+        bytes(_record(_handler(Form(_jump_here), b"", None, False), [])), may_leave=True
+    )

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from ctypes import sizeof
 
-from wavetank.engine.native import load_function
+from wavetank.engine.native import load_routine
 from wavetank.engine.state import (
     LOCAL,
     STAGED_BYTES,
@@ -252,7 +252,7 @@ def _resolve(
 @functools.cache
 def transfer_routine() -> int:
     """Takes a wave and a cached region. Does the worker's transfer; returns 0 after a fault."""
-    return load_function(build(_transfer, u32, [pointer, pointer]))
+    return load_routine("transfer", lambda: build(_transfer, u32, [pointer, pointer]))
 
 
 @functools.cache
@@ -262,4 +262,5 @@ def resolve_routine() -> int:
     Returns a host pointer, or null if the worker now has a fault or the memory is remote. In that
     case its present value is staged.
     """
-    return load_function(build(_resolve, pointer, [pointer, pointer, u64, u64, u32, u32]))
+    parameters = [pointer, pointer, u64, u64, u32, u32]
+    return load_routine("resolve", lambda: build(_resolve, pointer, parameters))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from wavetank.engine.handlers.frame import RESULT
-from wavetank.engine.native import load_function
+from wavetank.engine.native import load_routine
 from wavetank.engine.routines.group_start import start_group, wave_of
 from wavetank.engine.state import (
     CYCLES_PER_INSTRUCTION,
@@ -217,4 +217,4 @@ def _work(worker_address: Value, _: Value) -> None:
 @functools.cache
 def work_routine() -> int:
     """Takes a worker whose dispatch and budget are set. Runs until either is used up."""
-    return load_function(build(_work, u32, [pointer, u64]))
+    return load_routine("work", lambda: build(_work, u32, [pointer, u64]))

@@ -5,8 +5,9 @@ import sys
 
 import msgpack
 
-from wavetank.engine.translator.jobs import VERSION, Job, Surroundings
+from wavetank.engine.translator.jobs import Job, Surroundings
 from wavetank.engine.translator.translation import translate
+from wavetank.engine.version import VERSION
 
 #: Where all cores run waves, it gets about a quarter of one.
 _NICENESS = 5

@@ -13,7 +13,8 @@ from collections.abc import Callable
 
 import msgpack
 
-from wavetank.engine.translator.jobs import VERSION, Job, Surroundings, Traces
+from wavetank.engine.translator.jobs import Job, Surroundings, Traces
+from wavetank.engine.version import VERSION
 
 #: A run that ends sooner than this would pay for starting the process, and get nothing.
 _DELAY_SECONDS = 0.15

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import msgpack
 
-from wavetank.engine.code_cache import Entry
-from wavetank.engine.sources import digest_sources
+from wavetank.engine.code_cache import VersionedEntry
 
 #: Takes an offset from the block's start and a size. Returns the bytes that are there, or fewer.
 Read = Callable[[int, int], bytes]
 
-VERSION = digest_sources("engine", "ir", "isa")
 #: How many translations of one block are kept, each for other code around it.
 _VARIANTS = 16
 
@@ -58,5 +56,5 @@ class Job(NamedTuple):
         content = self._entry().read()
         return [Traces(*it) for it in msgpack.unpackb(content, use_list=False)] if content else []
 
-    def _entry(self) -> Entry:
-        return Entry("traces", VERSION + msgpack.packb(self))
+    def _entry(self) -> VersionedEntry:
+        return VersionedEntry("traces", msgpack.packb(self))

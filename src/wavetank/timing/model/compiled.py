@@ -10,7 +10,7 @@ import msgpack
 from wavetank.engine.code_cache import Entry, machine_code
 from wavetank.engine.native import load_code
 from wavetank.engine.sources import digest_sources
-from wavetank.engine.translator.jobs import VERSION
+from wavetank.engine.version import VERSION
 from wavetank.ir.control import build
 from wavetank.ir.types import Type, pointer, u32, u64
 from wavetank.ir.values import Value
