@@ -24,7 +24,8 @@ class Host(NamedTuple):
     #: The level in WAVETANK_HOST_CPU, to compile for in place of the real processor.
     forced_cpu: str
     has_avx: bool
-    has_fma: bool
+    #: With fused multiply-add.
+    has_avx2: bool
     has_avx512: bool
 
     @property
@@ -45,7 +46,7 @@ def host() -> Host:
     flags = set(facts.get("flags", "").split())
     if not (forced := os.environ.get(_VARIABLE, "")):
         identity = " ".join(facts.get(name, "") for name in _IDENTITY)
-        return Host(identity, "", "avx" in flags, "fma" in flags, "avx512f" in flags)
+        return Host(identity, "", "avx" in flags, {"avx2", "fma"} <= flags, "avx512f" in flags)
     possible = list(takewhile(lambda level: flags.issuperset(_LEVELS[level]), _LEVELS))
     if forced not in possible:
         raise UsageError(f"{_VARIABLE} is {forced!r}, and here it can be {', '.join(possible)}")

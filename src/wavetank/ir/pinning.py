@@ -44,7 +44,7 @@ def pinned(opcode: str, type: Type, lanes: int, operands: Sequence[str]) -> str 
 
 def _assembly(opcode: str, suffix: str) -> str | None:
     if opcode == "fma":
-        return f'"vfmadd231{suffix} $2, $1, $0", "=v,v,v,0"' if host().has_fma else None
+        return f'"vfmadd231{suffix} $2, $1, $0", "=v,v,v,0"' if host().has_avx2 else None
     if opcode not in _MNEMONICS:
         return None
     if host().has_avx:

@@ -1,10 +1,12 @@
 """DS instructions that use the LDS's crossbar to move values between lanes, and no memory."""
 
-from wavetank.ir.control import each_set_bit
+from collections.abc import Iterator
+
+from wavetank.ir.control import each_set_bit, when
 from wavetank.ir.memory import load, stack, store
 from wavetank.ir.operations import shuffle
 from wavetank.ir.permutation import permute
-from wavetank.ir.types import u32, u64
+from wavetank.ir.types import boolean, u32, u64
 from wavetank.ir.values import constant, select
 from wavetank.isa.machine import Lanes, Wave
 from wavetank.isa.operands import EXEC, Binder, Operand
@@ -38,24 +40,28 @@ def _swizzle_sources(binder: Binder) -> tuple[int, ...]:
     return (*half, *(source + _GROUP for source in half))
 
 
-def _active(wave: Wave) -> Lanes:
-    lanes = wave.all_lanes()
-    return lanes.only(lanes.flags(EXEC))
+def _active(wave: Wave) -> Iterator[Lanes]:
+    """The whole wave at once. A full one needs no masks, so the caller's body is emitted twice."""
+    lanes, is_full = wave.all_lanes(), wave.read(EXEC, u64) == -1
+    with when(is_full, likely=True):
+        yield lanes
+    with when(~is_full, likely=False):
+        yield lanes.only(wave.read(EXEC, u64).view(boolean, WAVE_SIZE))
 
 
 @opcode(data_register("vdst"), vector("addr"), _swizzle_sources)
 def ds_swizzle_b32(wave: Wave, result: Operand, value: Operand, sources: tuple[int, ...]) -> None:
-    lanes = _active(wave)
-    lanes.write(result, shuffle(select(lanes.active, lanes.read(value, u32), 0), sources))
+    for lanes in _active(wave):
+        lanes.write(result, shuffle(select(lanes.active, lanes.read(value, u32), 0), sources))
 
 
 @opcode(data_register("vdst"), vector("addr"), data_register("data0"), offsets)
 def ds_bpermute_b32(
     wave: Wave, result: Operand, address: Operand, value: Operand, offset: Operand
 ) -> None:
-    lanes = _active(wave)
-    sources = (lanes.read(address, u32) + lanes.read(offset, u32)) // 4 % WAVE_SIZE
-    lanes.write(result, permute(select(lanes.active, lanes.read(value, u32), 0), sources))
+    for lanes in _active(wave):
+        sources = (lanes.read(address, u32) + lanes.read(offset, u32)) // 4 % WAVE_SIZE
+        lanes.write(result, permute(select(lanes.active, lanes.read(value, u32), 0), sources))
 
 
 @opcode(data_register("vdst"), vector("addr"), data_register("data0"), offsets)
@@ -67,4 +73,5 @@ def ds_permute_b32(
     with each_set_bit(wave.read(EXEC, u64)) as lane:
         target = (read_lane(wave, address, lane) + wave.read(offset, u32)) // 4 % WAVE_SIZE
         store(received + target * u32.size, read_lane(wave, value, lane))
-    _active(wave).write(result, load(received, u32, WAVE_SIZE))
+    for lanes in _active(wave):
+        lanes.write(result, load(received, u32, WAVE_SIZE))
