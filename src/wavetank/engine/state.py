@@ -272,7 +272,8 @@ class Transfer(Structure):
         ("size", c_uint64),
         ("pitch", c_uint64),
         ("write", c_uint32),
-        ("flat", c_uint32),
+        ("flat", c_uint16),
+        ("is_scalar_load", c_uint16),
     )
 
 
@@ -350,6 +351,9 @@ class WorkerState(Structure):
         ("instructions", c_uint64),
         ("longest_wave", c_uint64),
         ("groups_finished", c_uint64),
-        # What the current instruction has read of another process's memory.
+        # What was last read of another process's memory. It is the scalar cache too: scalar loads
+        # use it until a slice ends, or a fence or any other access to such memory comes.
+        ("staged_start", c_uint64),
+        ("staged_size", c_uint64),
         ("staged", c_uint8 * STAGED_BYTES),
     )

@@ -77,6 +77,7 @@ class Worker:
             _clear(self.state.read_regions)
             _clear(self.state.written_regions)
         self.state.dispatch = ctypes.addressof(execution.dispatch)
+        self.state.staged_size = 0
         self.state.instructions = self.state.longest_wave = self.state.groups_finished = 0
         if self._instrument:
             self._instrument.attach(self.state, execution)

@@ -250,6 +250,7 @@ class LaneAccess:
         transfer.size = self._size
         transfer.pitch = 4 if access.pitch is None else access.pitch
         transfer.write = self._write
+        transfer.is_scalar_load = self._width == 1 and not self._write
         transfer.flat = access.space is Space.FLAT
         cached = self._frame.cached_region(write=self._write).address
         moved = self._frame.call("transfer", u32, self._frame.wave.address, cached)

@@ -89,6 +89,7 @@ class HandlerLanes(Lanes):
 
     def polled(self, address: Value, value: Value) -> None:
         wave, worker = self._frame.wave, self._frame.worker
+        worker.staged_size = 0
         lane = trailing_zeros(mask_bits(self.active).to(u64)) % self.width
         seen = address[lane].to(u64) ^ value[lane].bits.to(u64) << 32
         place = (self._frame.record_number() // 2 + self._first // 16) % REMEMBERED_POLLS

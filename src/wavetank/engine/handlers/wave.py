@@ -150,6 +150,7 @@ class HandlerWave(Wave):
         self._frame.call("refresh_code", u32)
 
     def fence(self) -> None:
+        self._frame.worker.staged_size = 0
         fence()
 
     def update_global_sync(self, resource: Value, operation: Callable[[Value], Value]) -> Value:

@@ -116,8 +116,8 @@ class _Mover:
 
     def __init__(self, worker: View) -> None:
         self._worker = worker
-        self._staged_start = Variable(constant(0, u64))
-        self._staged_size = Variable(constant(0, u64))
+        with when(worker.part("transfer").is_scalar_load == 0):
+            worker.staged_size = 0
 
     def move(self, region: View, address: Value, data: Value, size: Value) -> Value:
         """Copy within one region, and return how many bytes that worked for."""
@@ -134,15 +134,16 @@ class _Mover:
         return moved.get()
 
     def _read(self, region: View, address: Value, data: Value, size: Value) -> Value:
-        with when(address - self._staged_start.get() >= self._staged_size.get()):
+        worker = self._worker
+        with when(address - worker.staged_start >= worker.staged_size):
             page = address - address % STAGED_BYTES
             start = maximum(page, region.start)
             end = minimum(page + STAGED_BYTES, region.start + region.size)
-            self._staged_start.set(start)
-            self._staged_size.set(_stage(self._worker, region, start, end - start))
-        offset = address - self._staged_start.get()
-        size = minimum(size, maximum(self._staged_size.get(), offset) - offset)
-        _copy(data, self._worker.address_of("staged") + offset, size)
+            worker.staged_start = start
+            worker.staged_size = _stage(worker, region, start, end - start)
+        offset = address - worker.staged_start
+        size = minimum(size, maximum(worker.staged_size, offset) - offset)
+        _copy(data, worker.address_of("staged") + offset, size)
         return size.signed
 
 
@@ -244,6 +245,7 @@ def _resolve(
         discard()
     with when(region.descriptor == LOCAL):
         give(region.host + (real - region.start))
+    finder.worker.staged_size = 0
     with when(_stage(finder.worker, region, real, size) != size):
         fail(FaultKind.MEMORY)
     give(nothing)
