@@ -12,7 +12,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test test-long lint bench validate test-timing test-random test-libraries test-ml clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-translated test-random test-libraries test-ml clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -48,6 +48,9 @@ validate: rocm .venv/installed-validation ## compare timing mode with measuremen
 test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs in timing mode
 	@mkdir -p build/timing
 	WAVETANK_TEST_TIMING_RESULTS=$(CURDIR)/build/timing $(BIN)/pytest -n $(JOBS) tests/hip $(ARGS)
+
+test-translated: rocm test-tools .venv/installed-dev ## run the tests of instructions and programs with all code translated
+	WAVETANK_TRANSLATE=always $(BIN)/pytest -n $(JOBS) tests/isa tests/hip tests/random_programs $(ARGS)
 
 test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host
 	$(BIN)/python -m tests.random_programs $(ARGS)

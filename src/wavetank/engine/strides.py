@@ -9,22 +9,21 @@ import functools
 import itertools
 from collections import Counter
 
+from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.native import sparse_memory
 from wavetank.engine.state import IRREGULAR, STRIDE_SAMPLES, Gauge, Record, Strides
 from wavetank.ir.control import when
 from wavetank.ir.memory import View
-from wavetank.ir.operations import mask_bits
+from wavetank.ir.operations import every_lane, mask_bits, shuffle
 from wavetank.ir.types import u32, u64
-from wavetank.ir.values import Value, select
+from wavetank.ir.values import Value, select, vector
 
 #: In bytes. Wider strides mostly follow from a problem's size, and would each need their own trace.
 _WIDEST = 256
-#: Beside lanes 0 and 1, those that a sample looks at.
-_WITNESSES = (2, 15)
 #: A stride is usual if one sample in this many has it.
 _RARITY = 8
-_MOST_STRIDES = 3
+_MOST_STRIDES = 2
 _ENTRIES = 1 << 16
 
 _numbers = itertools.count()
@@ -47,11 +46,11 @@ def sample_stride(frame: Frame, addresses: Value, active: Value) -> None:
     """Emit a handler's part."""
     number = frame.gauge.strides
     with when(number != 0, likely=False), when(mask_bits(active) & 3 == 3):
-        first = addresses[0].to(u32)
-        stride = addresses[1].to(u32) - first
-        is_regular = stride <= _WIDEST
-        for lane in _WITNESSES:
-            is_regular &= (addresses[lane].to(u32) == first + lane * stride) | ~active[lane]
+        low, lanes = addresses.to(u32), range(addresses.lanes)
+        stride = low[1] - low[0]
+        expected = shuffle(low, (lane - lane % CHUNK for lane in lanes))
+        expected += vector([lane % CHUNK for lane in lanes], u32) * stride
+        is_regular = (stride <= _WIDEST) & every_lane((low == expected) | ~active)
         entry = View(Strides, frame.worker.strides + number.to(u64) * ctypes.sizeof(Strides))
         count = entry.count
         entry.set_element("samples", count % STRIDE_SAMPLES, select(is_regular, stride, IRREGULAR))
@@ -69,9 +68,11 @@ class Sampling:
         self._entry = _table()[self._gauge.strides]
 
     def finish(self) -> tuple[int, ...] | None:
-        """The usual strides, the widest first and `IRREGULAR` last. None if nothing was seen."""
+        """The usual strides, and then `IRREGULAR` if there was any other. None with no samples."""
         self._gauge.strides = 0
         samples = self._entry.samples[: self._entry.count]
         counts = Counter(samples)
-        usual = [it for it, n in counts.most_common(_MOST_STRIDES) if n * _RARITY >= len(samples)]
-        return tuple(sorted(usual, reverse=True)) if samples else None
+        regular = (pair for pair in counts.most_common() if pair[0] != IRREGULAR)
+        usual = [it for it, count in regular if count * _RARITY >= len(samples)][:_MOST_STRIDES]
+        others = [IRREGULAR] * (len(counts) > len(usual))
+        return (*sorted(usual, reverse=True), *others) if samples else None

@@ -1,20 +1,32 @@
-"""The process that translates in the background: jobs come on stdin, and traces go to stdout."""
+"""The process that translates in the background: jobs come on stdin, and traces go to stdout.
+
+In place of traces that cannot be made goes the reason.
+"""
 
 import os
 import sys
 
 import msgpack
 
-from wavetank.engine.translator.jobs import Job, Surroundings
+from wavetank.engine.translator.jobs import Job, Surroundings, Traces
 from wavetank.engine.translator.translation import translate
 from wavetank.engine.version import VERSION
 
 #: Where all cores run waves, it gets about a quarter of one.
 _NICENESS = 5
 
+
+def _answer(job: Job, around: Surroundings) -> Traces | str:
+    """Another queue, process or run may have had the same job done meanwhile."""
+    try:
+        return job.cached(around.read) or translate(job, around)
+    except Exception as error:
+        return repr(error)
+
+
 if sys.argv[1:] != [VERSION.hex()]:
     sys.exit("wavetank has changed since the run began, and these traces would not fit it")
 os.nice(_NICENESS)
 for job, around in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
-    sys.stdout.buffer.write(msgpack.packb(translate(Job(*job), Surroundings(*around))))
+    sys.stdout.buffer.write(msgpack.packb(_answer(Job(*job), Surroundings(*around))))
     sys.stdout.buffer.flush()

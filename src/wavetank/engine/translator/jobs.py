@@ -34,6 +34,10 @@ class Surroundings(NamedTuple):
     code: bytes
     start: int
 
+    def read(self, offset: int, size: int) -> bytes:
+        first = self.start + offset
+        return self.code[first : first + size] if first >= 0 else b""
+
 
 class Job(NamedTuple):
     code: bytes

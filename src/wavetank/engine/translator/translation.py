@@ -22,14 +22,12 @@ _LONGEST_INSTRUCTION = 8
 def translate(job: Job, around: Surroundings) -> Traces:
     """The result goes into the cache too."""
     context = Context(TARGETS[job.target], job.mode, job.first_accumulator)
-    code = around.code[: around.start] + job.code + around.code[around.start + len(job.code) :]
+    before, after = around.code[: around.start], around.code[around.start + len(job.code) :]
+    around = Surroundings(before + job.code + after, around.start)
 
     def site_at(offset: int) -> Site | None:
-        first = around.start + offset
-        if first < 0:
-            return None
         try:
-            return Site.at(offset, code[first : first + _LONGEST_INSTRUCTION], context)
+            return Site.at(offset, around.read(offset, _LONGEST_INSTRUCTION), context)
         except (IllegalInstruction, UnsupportedInstruction):
             return None
 
@@ -43,7 +41,7 @@ def translate(job: Job, around: Surroundings) -> Traces:
     routines = {name: _routine(name) for name in sorted(called & ROUTES.keys())}
     sites = liveness.sites.values()
     spans = _spans(site for site in sites if site.offset < 0 or site.end > len(job.code))
-    read = tuple((it.start, code[around.start + it.start : around.start + it.stop]) for it in spans)
+    read = tuple((it.start, around.read(it.start, len(it))) for it in spans)
     job.store(traces := Traces(images, routines, read))
     return traces
 

@@ -2,9 +2,9 @@
 
 import operator
 
-from wavetank.ir.operations import count_ones, join, reverse_bits
+from wavetank.ir.operations import count_ones, reverse_bits
 from wavetank.ir.types import i32, u16, u32, u64
-from wavetank.ir.values import Value, select
+from wavetank.ir.values import Value, constant, select
 from wavetank.isa.semantics import integers
 from wavetank.isa.semantics.generic import T
 from wavetank.isa.semantics.integers import low_mask, shift_count
@@ -83,18 +83,18 @@ def v_alignbyte_b32(high: Value, low: Value, count: Value) -> Value:
     return v_alignbit_b32(high, low, count * 8)
 
 
-def _selected_byte(pair: Value, selector: Value) -> Value:
+def _selected_byte(high: Value, low: Value, selector: Value, at: int) -> Value:
     """0 to 7 pick a byte, 8 to 11 the sign of a half, 12 is 0, and anything above is 255."""
-    position = select(selector < 8, selector * 8, (selector & 3) * 16 + 15)
-    picked = (pair >> position).to(u32)
-    sign = select(selector < 12, picked & 1, (selector > 12).to(u32)) * 255
-    return select(selector < 8, picked & 255, sign)
+    byte = select(selector < 8, selector, (selector & 3) * 2 + 1)
+    on_top = select(byte >= 4, high, low) << (~byte & 3) * 8
+    moved = (on_top.signed >> select(selector < 8, constant(24 - at, i32), 31)).bits
+    ones = constant(255 << at, u32)
+    return moved & select(selector < 12, ones, 0) | select(selector > 12, ones, 0)
 
 
 @valu(u32, u32, u32, bulky=True)
 def v_perm_b32(high: Value, low: Value, selectors: Value) -> Value:
-    pair = join(low, high)
-    a, b, c, d = (_selected_byte(pair, selectors.field(at, 8)) << at for at in range(0, 32, 8))
+    a, b, c, d = (_selected_byte(high, low, selectors.field(at, 8), at) for at in range(0, 32, 8))
     return a | b | c | d
 
 
