@@ -26,6 +26,8 @@ from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS, Helper, Se
 __all__ = ["KernelTiming", "TimedExecution", "TimedGpu"]
 
 _LEAST_BUDGET, _MOST_BUDGET, _STEPS = 20_000, 200_000, 8
+#: Such a kernel gets the second thread at once, and not after its first slice.
+_MANY_WAVES = 256
 _MAP_SEGMENT = ctypes.CFUNCTYPE(ctypes.c_uint32, *[ctypes.c_uint64] * 3)
 
 
@@ -175,6 +177,9 @@ class TimedGpu:
         for number, die in enumerate(self.hardware.dies[: kernel.unstarted]):
             die.next_group[kernel.number] = number
             die.kernels |= 1 << kernel.number
+        is_large = kernel.unstarted * kernel.group_waves >= _MANY_WAVES
+        if is_large and self._model.jobs.helper == Helper.ABSENT:
+            self._model.jobs.helper = Helper.WANTED
         self._model.has_new_kernels, self._model.last_dispatch = True, self._model.now
 
     def _withdraw(self, queue: HardwareQueue) -> None:
@@ -188,12 +193,12 @@ class TimedGpu:
             if not queue.is_attached:
                 self.rest()
                 queue.attach(execution)
+        if self._may_have_helper and self._model.jobs.helper == Helper.WANTED:
+            self._model.jobs.helper = Helper.CALLED
+            threading.Thread(target=self._help, name="recorder", daemon=True).start()
         enter(self._compiled.advance, self._model, until)
         for queue, execution in running:
             queue.report_progress(execution)
-        if self._may_have_helper and self._model.jobs.helper == Helper.WANTED:
-            self._model.jobs.helper = Helper.AWAKE
-            threading.Thread(target=self._help, name="recorder", daemon=True).start()
 
     def _help(self) -> None:
         """The thread keeps the model alive, and ends by itself soon after its last job."""

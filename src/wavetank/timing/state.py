@@ -338,8 +338,11 @@ class Helper(IntEnum):
     ABSENT = 0
     #: The model would have woken it.
     WANTED = 1
-    AWAKE = 2
-    ASLEEP = 3
+    ASLEEP = 2
+    #: It is not asleep, but may have no core.
+    CALLED = 3
+    #: It has been seen to run since.
+    AWAKE = 4
 
 
 class Jobs(Structure):

@@ -27,8 +27,8 @@ from wavetank.timing.state import Helper
 
 #: A thread looks so many times, for some microseconds in all, before it goes to sleep.
 _LOOKS = 400
-#: Waking the helper is worth it for about so many waves' first turns.
-_WORTH_WAKING = 64
+#: Waking the helper is worth it for about so many waves' first turns, or so many jobs.
+_WORTH_WAKING, _MANY_JOBS = 64, 8
 #: A helper that has slept so long ends. The model sleeps only while a job runs.
 _LONGEST_SLEEP_NS = 500_000_000
 _SYS_FUTEX = 202
@@ -45,15 +45,23 @@ def request(model: View, recording: View, weight: Value) -> Value:
     number = jobs.requested + 1
     store(_place(jobs, number), recording.address)
     store_atomic(jobs.address_of("requested"), number)
-    helper = jobs.address_of("helper")
-    with when(load_atomic(helper, u32) != Helper.AWAKE):
+    with when(_helper(jobs) <= Helper.ASLEEP):
         jobs.backlog += weight.to(u64)
         with when(jobs.backlog >= _WORTH_WAKING, likely=False):
-            jobs.backlog = 0
-            _change(helper, Helper.ABSENT, Helper.WANTED)
-            with when(_change(helper, Helper.ASLEEP, Helper.AWAKE)):
-                _futex(model, helper, _Futex.WAKE, constant(1, u32))
+            _call_helper(model)
     return number
+
+
+def _helper(jobs: View) -> Value:
+    return load_atomic(jobs.address_of("helper"), u32)
+
+
+def _call_helper(model: View) -> None:
+    jobs = model.part("jobs")
+    jobs.backlog, helper = 0, jobs.address_of("helper")
+    _change(helper, Helper.ABSENT, Helper.WANTED)
+    with when(_change(helper, Helper.ASLEEP, Helper.CALLED)):
+        _futex(model, helper, _Futex.WAKE, constant(1, u32))
 
 
 def await_job(model: View, number: Value) -> None:
@@ -71,15 +79,25 @@ def complete(model: View, number: Value) -> None:
     with loop() as tries:
         jobs.seen_done = done = load_atomic(jobs.address_of("done"), u64)
         tries.leave_if(done >= number)
-        with when(_take_lock(jobs)):
+        with when(_helper(jobs) != Helper.AWAKE), when(_take_lock(jobs)):
             _run_jobs(model, lambda: number, is_helper=False)
+            with when((_helper(jobs) == Helper.ASLEEP) & (jobs.requested - number >= _MANY_JOBS)):
+                _call_helper(model)
             tries.repeat()
         with when(_is_impatient(looks)):
-            store_atomic(jobs.address_of("model_sleeps"), constant(1, u32))
-            fence()
-            _futex(model, jobs.address_of("done"), _Futex.WAIT, done.to(u32))
-            store_atomic(jobs.address_of("model_sleeps"), constant(0, u32))
+            _change(jobs.address_of("helper"), Helper.AWAKE, Helper.CALLED)
+            with when(load_atomic(jobs.address_of("lock"), u32) != 0):
+                _sleep_during_job(model, done)
     give(constant(0, u32))
+
+
+def _sleep_during_job(model: View, done: Value) -> None:
+    """The helper gives the lock back only when it has run all the jobs that it has seen."""
+    jobs = model.part("jobs")
+    store_atomic(jobs.address_of("model_sleeps"), constant(1, u32))
+    fence()
+    _futex(model, jobs.address_of("done"), _Futex.WAIT, done.to(u32))
+    store_atomic(jobs.address_of("model_sleeps"), constant(0, u32))
 
 
 def help_model(model: View, _: Value) -> None:
@@ -91,6 +109,8 @@ def help_model(model: View, _: Value) -> None:
         return load_atomic(jobs.address_of("requested"), u64)
 
     with loop() as tries:
+        with when(_helper(jobs) != Helper.AWAKE):
+            store_atomic(helper, constant(Helper.AWAKE, u32))
         with when(load_atomic(jobs.address_of("done"), u64) < requested()), when(_take_lock(jobs)):
             _run_jobs(model, requested, is_helper=True)
             looks.set(0)
