@@ -91,3 +91,27 @@ def test_a_wave_that_polls_the_lds_sees_a_later_waves_store():
     loop = Loop(body)
     assert loop.run(1, group_size=128, lds=256).cycles > 100 * 64
     assert loop.memory.numpy()[0] == 77
+
+
+def test_waves_that_take_turns_through_the_lds_wait_only_briefly_for_each():
+    """Wave 0 goes on when the count is even, and wave 1 when it is odd."""
+    setup = """
+        v_readfirstlane_b32 s7, v0
+        s_lshr_b32 s7, s7, 6
+        v_mov_b32 v2, 0
+        ds_write_b32 v2, v2
+        s_waitcnt lgkmcnt(0)
+        s_barrier
+    """
+    body = """
+    2:
+        ds_read_b32 v3, v2
+        s_waitcnt lgkmcnt(0)
+        v_cmp_eq_u32 vcc, s7, v3
+        s_cbranch_vccz 2b
+        v_add_u32 v3, 1, v3
+        ds_write_b32 v2, v3
+        s_add_u32 s7, s7, 2
+    """
+    one_poll = 100
+    assert Loop(body, setup).cycles_for_each(50, group_size=128, lds=256) < 2 * 12 * one_poll

@@ -255,7 +255,8 @@ class TimedGroup(Structure):
         ("members", c_uint8 * MAX_GROUP_WAVES),
         # In the list of free ones.
         ("next", c_void_p),
-        ("padding", c_uint8 * 8),
+        # How far the tapes are kept ahead, in words.
+        ("lead", c_uint64),
         # When each wave came to the barrier: see `model.waits`.
         ("arrivals", c_uint64 * MAX_GROUP_WAVES),
         ("recording", Recording),

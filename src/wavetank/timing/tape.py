@@ -16,10 +16,12 @@ WORD = 8
 
 #: Each lane of each of an instruction's accesses can straddle two lines.
 MOST_REQUESTS = TRACED_ACCESSES * WAVE_SIZE * 2
-TAPE_WORDS = 1024
+TAPE_WORDS = 2048
 #: The recorder begins no instruction so many words ahead of the model. That leaves room for the
 #: longest, with its marks.
 LEAD = TAPE_WORDS - MOST_REQUESTS - 8
+#: The same for a work-group whose waves seem to poll each other, and so should keep in step.
+POLLING_LEAD = 64
 #: An odd number of the host's cache lines, which spreads tapes over its sets.
 TAPE_STRIDE = TAPE_WORDS * WORD + 64
 
@@ -62,7 +64,8 @@ class Recording(Structure):
         ("tapes", c_void_p),
         # The engine's memory for the group, or null before the first job.
         ("memory", c_void_p),
-        ("index", c_uint64),
+        ("index", c_uint32),
+        ("lead", c_uint32),
         # The wave that is to go on from a hold, or NOBODY, and the cycle at which it does.
         ("now", c_uint64),
         ("resumed", c_uint32),

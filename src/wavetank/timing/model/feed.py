@@ -19,7 +19,7 @@ from wavetank.timing.state import (
     TimedWave,
     Unit,
 )
-from wavetank.timing.tape import LEAD, WORD, Demand, Entry, Mark
+from wavetank.timing.tape import WORD, Demand, Entry, Mark
 
 #: The compute unit, the wave and the cycle.
 PARAMETERS = (pointer, pointer, u64)
@@ -56,7 +56,7 @@ class _Feed:
         self._append_mark(Mark.EMPTY)
         wave.position = tape.position
         group.set_element("taken", self._member, tape.position)
-        is_low = self._known.get() - tape.position < LEAD // 2
+        is_low = (self._known.get() - tape.position).to(u64) < group.lead // 2
         with when(is_low & (group.job == 0) & group.paused.bit(self._member)):
             supply.order(self._model, group)
         kernel.instructions += self._instructions.get()

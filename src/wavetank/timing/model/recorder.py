@@ -30,7 +30,7 @@ from wavetank.ir.control import (
 )
 from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import count_ones, mask_bits
-from wavetank.ir.types import i64, pointer, u8, u16, u32, u64
+from wavetank.ir.types import i16, i64, pointer, u8, u16, u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.isa.operands import EXEC
 from wavetank.timing.counters import Counters, Site
@@ -47,13 +47,21 @@ from wavetank.timing.model.coalescer import ACCESSING_KINDS
 from wavetank.timing.model.common import Tape, add, call_routine, is_among, item, prefetch_lines
 from wavetank.timing.policies import Instruction, Policies
 from wavetank.timing.state import CODE_LINE, HOST_LINE, SITES, Recorder, Unit
-from wavetank.timing.tape import LEAD, MAX_GROUP_WAVES, NOBODY, TAPE_STRIDE, Entry, Mark, Recording
+from wavetank.timing.tape import (
+    MAX_GROUP_WAVES,
+    NOBODY,
+    POLLING_LEAD,
+    TAPE_STRIDE,
+    Entry,
+    Mark,
+    Recording,
+)
 
 #: The group's `Recording`.
 PARAMETERS = (pointer,)
 
-#: With less room than this on its tape, a wave is not worth its registers' way into the caches.
-_LEAST_ROOM = LEAD // 4
+#: A wave polls if it sleeps, or does one access to the LDS this many times in a row.
+_REPEATS = 8
 #: In the host's cache lines.
 _TAPE_AHEAD = 4
 
@@ -83,7 +91,8 @@ class _Job:
         limits, written = (
             load(recording.address_of(name), u16, MAX_GROUP_WAVES) for name in ("limits", "written")
         )
-        wanted = mask_bits((limits - written).signed >= _LEAST_ROOM).to(u32)
+        # With less room, a wave is not worth its registers' way into the host's caches.
+        wanted = mask_bits((limits - written).signed >= (recording.lead // 4).to(i16)).to(u32)
         with loop() as rounds:
             with each_set_bit(recording.running & wanted) as member:
                 _Turn(self, member).run()
@@ -112,7 +121,7 @@ class _Job:
             recording.memory = plan.arena + recorder.arena_used
             recorder.arena_used += plan.group_stride
         memory = View(GroupState, recording.memory)
-        start_group(self.worker, plan, memory, recording.index)
+        start_group(self.worker, plan, memory, recording.index.to(u64))
         with counting(memory.waves) as member:
             wave_of(memory, plan, member).compute_unit = recording.compute_unit
         store(recording.address_of("code_lines"), constant(-1, u32).broadcast(MAX_GROUP_WAVES))
@@ -128,6 +137,8 @@ class _Turn:
         self._undecoded = self._worker.part("routines").undecoded
         start = recording.tapes + member * TAPE_STRIDE
         self._tape = Tape(start, recording.element("written", member))
+        self._limit = Variable(recording.element("limits", member))
+        self._last_access, self._repeats = (Variable(constant(0, u64)) for _ in range(2))
         self._code_line = Variable(recording.element("code_lines", member))
 
     def run(self) -> None:
@@ -140,12 +151,13 @@ class _Turn:
             self._set_clock()
         prefetch_lines(self._tape.word, _TAPE_AHEAD)
         self._call(View(Record, state.record).handler)
-        limit = recording.element("limits", member)
         with loop() as steps:
-            steps.leave_if((limit - self._tape.position).signed <= 0)
+            steps.leave_if((self._limit.get() - self._tape.position).signed <= 0)
             record = View(Record, state.record)
             note = View(Note, record.address_of("note"))
             with when(note.traits & holds.get() != 0, likely=False):
+                with when(note.kind == Kind.IDLE):
+                    recording.lead = POLLING_LEAD
                 self._hold(steps, constant(0, u64))
             holds.set(Trait.COMMUNICATES)
             status = self._step(record, note)
@@ -211,6 +223,8 @@ class _Turn:
                 arguments = job.worker.address, counters.address, site.address, self._tape.start
                 routine = "coalesce", u32, *arguments, self._tape.position
                 self._tape.skip(call_routine(job.model, *routine).to(u64))
+                with when(kind == Kind.LDS):
+                    self._watch_for_polling(site)
                 completed.leave()
             with when(kind == Kind.BRANCH):
                 taken = state.record != record.address + sizeof(Record)
@@ -222,6 +236,15 @@ class _Turn:
             facts = (fact.to(u32) for fact in (kind, lanes, requests, conflicts))
             add(counters, "custom", count(Instruction(*facts)))
         return status
+
+    def _watch_for_polling(self, site: View) -> None:
+        address = load(self._worker.part("trace", 0).address_of("addresses"), u32)
+        access = site.address.to(u64) << 32 | address.to(u64)
+        self._repeats.set(select(access == self._last_access.get(), self._repeats.get() + 1, 0))
+        self._last_access.set(access)
+        with when(self._repeats.get() == _REPEATS, likely=False):
+            self._job.recording.lead = POLLING_LEAD
+            self._limit.set(self._tape.position)
 
     def _visit_site(self, entry: View, pc: Value, lanes: Value) -> View:
         """While a kernel runs, a site's `issue_cycles` are those of one execution."""

@@ -18,7 +18,7 @@ from wavetank.timing.tape import LEAD, MAX_GROUP_WAVES, NOBODY, TAPE_STRIDE
 PARAMETERS = (pointer, u32, u64)
 
 #: A group's first job is short, since the model soon waits for it.
-_FIRST_LEAD = 256
+_FIRST_LEAD = 512
 #: A later job is about so many times as long as an average first one.
 _LATER_WEIGHT = 4
 
@@ -38,6 +38,7 @@ def begin(model: View, kernel: View, unit: View, group: View) -> None:
     recording.tapes, recording.compute_unit = tape_of(group, constant(0, u64)), unit.number
     recording.running, recording.resumed = (1 << group.waves) - 1, NOBODY
     recording.memory = recording.held = recording.at_barrier = recording.is_halted = 0
+    group.lead = recording.lead = LEAD
     group.job = jobs.request(model, recording, group.waves)
 
 
@@ -58,15 +59,16 @@ def extend(model: View, wave_address: Value, resumes: Value, now: Value) -> None
             extended.leave()
         # With no other job left, this one needs no place in the queue.
         jobs.await_all(model)
+        group.lead = recording.lead
         with when(resumes != 0):
             recording.resumed, recording.now = wave.member, now
         _set_limits(group)
         call_routine(model, "record", u32, recording.address)
-    group.job, group.paused = 0, recording.running
+    group.job, group.paused, group.lead = 0, recording.running, recording.lead
     store(group.address_of("known"), load(recording.address_of("written"), u16, MAX_GROUP_WAVES))
     give((recording.is_halted == 0).to(u32))
 
 
 def _set_limits(group: View) -> None:
     taken = load(group.address_of("taken"), u16, MAX_GROUP_WAVES)
-    store(group.part("recording").address_of("limits"), taken + LEAD)
+    store(group.part("recording").address_of("limits"), taken + group.lead.to(u16))
