@@ -80,6 +80,16 @@ def test_bad_setting(assignment, message):
         parse_settings([assignment])
 
 
+@pytest.mark.parametrize(
+    ("settings", "least"),
+    [({}, "4KiB"), ({"l2.banks": 16}, "2KiB"), ({"l1.line_size": 256}, "8KiB")],
+)
+def test_an_l2_needs_a_line_for_each_bank(settings, least):
+    with pytest.raises(UsageError, match=f"l2.size cannot be 1KiB.* at least {least}"):
+        load_gpu("mi210", settings | {"l2.size": "1KiB"})
+    load_gpu("mi210", settings | {"l2.size": least})
+
+
 @pytest.mark.parametrize("value", [True, None, [20], float("nan"), float("inf"), 2.5])
 def test_a_count_from_python_must_be_a_whole_number(value):
     with pytest.raises(UsageError, match="whole number"):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from wavetank.config.kinds import MiB, Policy, Value
+from wavetank.config.kinds import MiB, Policy, Value, format_size
 from wavetank.config.parameters import PARAMETERS, PRESET_OF_TARGET, GpuConfig, build_gpu
 from wavetank.config.spelling import nearest
 from wavetank.errors import UsageError
@@ -43,7 +43,19 @@ def load_gpu(
     gpu: str | os.PathLike[str], settings: Mapping[str, object] | None = None
 ) -> GpuConfig:
     """The GPU that a preset's name, a target or a TOML file describes, with `settings` applied."""
-    return build_gpu(_described_by(os.fspath(gpu)) | _checked_settings(settings or {}))
+    config = build_gpu(_described_by(os.fspath(gpu)) | _checked_settings(settings or {}))
+    _check_l2(config)
+    return config
+
+
+def _check_l2(gpu: GpuConfig) -> None:
+    """The other caches' least sizes hold their longest lines."""
+    line = max(gpu.l2.line_size, gpu.l1.line_size)
+    if gpu.l2.size < (least := gpu.l2.banks * line):
+        raise UsageError(
+            f"l2.size cannot be {format_size(gpu.l2.size)}: its {gpu.l2.banks} banks need a line "
+            f"of {format_size(line)} each, so it must be at least {format_size(least)}"
+        )
 
 
 def _described_by(gpu: str) -> dict[str, Value]:
