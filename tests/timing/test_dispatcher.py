@@ -1,8 +1,11 @@
 """Each resource that limits how many work-groups a compute unit holds."""
 
+import numpy as np
 import pytest
 
+from tests.support.assembly import Kernel, assemble
 from tests.support.timed import Loop
+from wavetank import Gpu
 
 SLEEP = "s_sleep 127"
 PASSES = 10
@@ -48,3 +51,21 @@ def test_short_groups_start_no_faster_than_the_dispatcher_goes():
     loop = Loop("", settings={"dispatcher.group_cycles": 200})
     _, few, many = (loop.run(1, groups).cycles for groups in (100, 100, 300))
     assert many - few == pytest.approx(200 * 200, rel=0.005)
+
+
+@pytest.mark.parametrize(("count", "per_die"), [(304, 38), (10, 3)])
+def test_xcc_id_is_the_die_that_the_group_runs_on_in_both_modes(count, per_die):
+    text = """
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        s_getreg_b32 s6, hwreg(HW_REG_XCC_ID, 0, 4)
+        s_lshl_b32 s2, s2, 2
+        s_waitcnt 0
+        s_store_dword s6, s[4:5], s2
+    """
+    code = assemble("gfx942", Kernel("where", text, "p"))
+    settings = {"cu.count": count, "cu.per_die": per_die}
+    dealt = np.arange(3 * count) % count % -(-count // per_die)
+    for mode in ("functional", "timing"):
+        gpu, dies = Gpu("mi300x", mode, settings=settings), np.zeros(3 * count, np.uint32)
+        gpu.launch(gpu.load(code)["where"], len(dies), 64, dies)
+        assert np.array_equal(dies, dealt)

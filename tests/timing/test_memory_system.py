@@ -180,3 +180,12 @@ def test_a_lone_request_takes_only_the_latencies():
     counters = chase(256 << 10).run(100).counters
     assert counters["request_cycles"] == pytest.approx(100 * (200 + 400), rel=0.005)
     assert counters["fabric_bytes"] == counters["dram_read_bytes"] >= 100 * LINE
+
+
+@pytest.mark.parametrize(("integrated", "again"), [(False, 64), (True, 0)])
+def test_constants_from_across_the_link_are_fetched_once_for_each_kernel(integrated, again):
+    body = "s_load_dword s8, s[4:5], 0\ns_waitcnt lgkmcnt(0)\ns_dcache_inv"
+    loop = Loop(body, settings={"memory.integrated": integrated})
+    loop.move_to_host()
+    _, second = (loop.run(5).counters for _ in range(2))
+    assert second["link_bytes"] == again

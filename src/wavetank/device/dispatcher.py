@@ -98,6 +98,7 @@ class Dispatcher:
     ) -> None:
         self._gpus = gpus
         self._shader_engines = [gpu.shader_engines for gpu in gpus]
+        self._dies = [gpu.dies for gpu in gpus]
         self._runner = runner
         self._clock = clock
         self._events = events
@@ -199,6 +200,7 @@ class Dispatcher:
             resident_groups=resident_groups,
             compute_units=gpu.cu.count,
             shader_engines=self._shader_engines[origin.gpu],
+            dies=self._dies[origin.gpu],
             clock_mhz=gpu.cu.clock_mhz,
             start_ns=self._clock.now,
             lists_waves=self._events.wants(WavesRan),

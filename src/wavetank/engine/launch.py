@@ -44,6 +44,7 @@ class Launch:
     part: range | None = None
     #: The timing model is to say where and when each wave ran.
     lists_waves: bool = False
+    dies: int = 1
 
     @property
     def groups(self) -> Extent:

@@ -56,6 +56,7 @@ def new_dispatch(launch: Launch) -> Dispatch:
         plan.watch = ctypes.addressof(launch.watch.state)
     plan.entry = launch.kernel_object + launch.descriptor.kernel_code_entry_byte_offset
     plan.compute_units, plan.shader_engines = launch.compute_units, launch.shader_engines
+    plan.dies = launch.dies
     plan.clock_mhz, plan.start_ns = launch.clock_mhz, launch.start_ns
     return dispatch
 

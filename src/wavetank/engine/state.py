@@ -201,6 +201,7 @@ class Plan(Structure):
         ("workers", c_uint64),
         ("compute_units", c_uint32),
         ("shader_engines", c_uint32),
+        ("dies", c_uint32),
         ("clock_mhz", c_uint64),
         ("start_ns", c_uint64),
     )

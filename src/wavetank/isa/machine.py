@@ -53,6 +53,8 @@ class State(Enum):
 class Placement(NamedTuple):
     """Where a wave would run on the real GPU."""
 
+    die: Value
+    #: On that die.
     shader_engine: Value
     compute_unit: Value
 

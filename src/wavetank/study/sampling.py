@@ -164,12 +164,12 @@ class Sampler:
         return self._histories.get(space) or self._histories.setdefault(space, History(space))
 
     def _cached_constants(self, job: Job) -> tuple[bool, ...]:
-        """A miss on these crosses the link, which a short kernel feels."""
-        history, capacity = (
-            self._history(job.launch.space),
-            self._configs[job.submission.gpu].l2.size,
-        )
-        return tuple(history.is_cached(it, capacity) for it in constants_of(job.launch))
+        """A short kernel feels a miss on these. Those beyond the link always miss."""
+        history, gpu = self._history(job.launch.space), job.submission.gpu
+        config = self._configs[gpu]
+        homes = (gpu, None) if config.memory.integrated else (gpu,)
+        near = (it for it in constants_of(job.launch) if it.place.home in homes)
+        return tuple(history.is_cached(it, config.l2.size) for it in near)
 
     def _wants(self, kind: _Kind, pointers: Hashable) -> bool:
         if not kind.samples or pointers in kind.unlike:

@@ -129,6 +129,7 @@ def caches_of(gpu: GpuConfig) -> dict[str, tuple[int, CacheArray]]:
 
 
 def _array(size: int, line_size: int, ways: int) -> CacheArray:
+    """An absent cache gets one line."""
     lines = max(size // line_size, 1)
     ways = min(ways, lines)
     return CacheArray(None, lines // ways, ways, padded_ways(ways), line_size.bit_length() - 1)
@@ -197,6 +198,7 @@ class Hardware:
         dies = sorted(number % gpu.dies for number in range(cu.count))
         for number, unit in enumerate(units):
             unit.number, unit.die = number, dies[number]
+            unit.identity = (number - dies.index(unit.die)) * gpu.dies + unit.die
             unit.scalar_cache = number // gpu.scalar_cache.shared_by
             unit.instruction_cache = number // gpu.instruction_cache.shared_by
             unit.simds = ctypes.addressof(simds[number * cu.simds])
@@ -213,4 +215,5 @@ class Hardware:
             self.caches[name] = self.array(ctypes.c_uint8 * BYTES_PER_WAY, ways)
             array.memory = ctypes.addressof(self.caches[name])
             setattr(self.model, name, array)
-        self.model.dirty_sets = self._words(-(-self._gpu.l2.banks * self.model.l2.sets // 64))
+        words = -(-self._gpu.l2.banks * self.model.l2.sets // 64)
+        self.model.dirty_sets, self.model.far_sets = self._words(words), self._words(words)

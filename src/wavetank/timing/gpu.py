@@ -207,8 +207,7 @@ class TimedGpu:
     def _finish(self, queue: HardwareQueue, execution: TimedExecution) -> None:
         queue.detach(execution)
         if not execution.dispatch.stopped:
-            if self.config.dies > 1:
-                enter(self._compiled.write_back, self._model, queue.kernel.number)
+            enter(self._compiled.write_back, self._model, queue.kernel.number)
             last_wave = -(-queue.kernel.end * 1000 // self.config.cu.clock_mhz)
             end_ns = max(last_wave, execution.start_ns) + self.config.command.end_ns
             execution.timing = queue.timing(execution, end_ns)

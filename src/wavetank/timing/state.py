@@ -213,7 +213,9 @@ class ComputeUnit(Structure):
         ("next_candidate", c_void_p),
         ("l1_holder", Holder),
         ("lds_holder", Holder),
-        ("padding", c_uint8 * 32),
+        # The number that its waves read, which counts across the dies first.
+        ("identity", c_uint32),
+        ("padding", c_uint8 * 28),
     )
 
 
@@ -407,8 +409,9 @@ class Model(Structure):
         # When each bank is next free, in ticks.
         ("l2_free", c_void_p),
         ("l3_free", c_void_p),
-        # A bit for each set of a die's L2.
+        # Each has a bit for each set of a die's L2: see `model.write_back`.
         ("dirty_sets", c_void_p),
+        ("far_sets", c_void_p),
         ("link_read_free", c_uint64),
         ("link_write_free", c_uint64),
         ("wheel", c_void_p),

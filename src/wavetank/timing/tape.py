@@ -69,7 +69,9 @@ class Recording(Structure):
         # The wave that is to go on from a hold, or NOBODY, and the cycle at which it does.
         ("now", c_uint64),
         ("resumed", c_uint32),
-        ("compute_unit", c_uint32),
+        # Its compute unit's two numbers.
+        ("compute_unit", c_uint16),
+        ("identity", c_uint16),
         # Masks of waves. The first has those that are in none of the others, and have not ended.
         ("running", c_uint32),
         ("held", c_uint32),

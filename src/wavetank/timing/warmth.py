@@ -38,7 +38,7 @@ class Access(IntEnum):
     #: A DMA engine's write.
     TRANSFER = 2
     FETCH = 3
-    #: A scalar load of a launch's arguments or packet, which the L2 keeps even from the host.
+    #: A scalar load of a launch's arguments or packet.
     CONSTANT = 4
 
 
@@ -230,8 +230,7 @@ class _Filler:
     def _holds(self, level: _Level, use: Use) -> bool:
         if level in (_Level.L1_TLB, _Level.L2_TLB):
             return use.access is not Access.FETCH
-        is_constant = use.access is Access.CONSTANT and level is _Level.L2
-        return is_constant or not self._physical(use) & FAR
+        return not self._physical(use) & FAR
 
     def _physical(self, use: Use) -> int:
         offset = use.start - use.place.address

@@ -80,9 +80,11 @@ class HandlerWave(Wave):
         setattr(self._frame.wave, state.value, value)
 
     def placement(self) -> Placement:
+        """Compute units are numbered as work-groups are dealt: to the dies in turn."""
         plan = self._frame.plan
         unit = self._frame.wave.compute_unit
-        return Placement(unit % plan.shader_engines, unit // plan.shader_engines)
+        engine = unit % plan.shader_engines
+        return Placement(engine % plan.dies, engine // plan.dies, unit // plan.shader_engines)
 
     def cycles(self) -> Value:
         plan = self._frame.plan

@@ -49,6 +49,10 @@ class Way:
     def dirty(self) -> Value:
         return load(self._state, u64).field(_DIRTY_SHIFT, SECTORS)
 
+    def empty(self) -> None:
+        self.replace(constant(0, u32))
+        store(self.rank, constant(0, u32))
+
     def holds(self, sectors: Value) -> Value:
         return load(self._state, u64) & sectors == sectors
 

@@ -20,7 +20,7 @@ from wavetank.timing.model.common import (
     remainder,
 )
 from wavetank.timing.model.memory import Trip, access_memory, cross_link
-from wavetank.timing.model.write_back import note_dirty_set
+from wavetank.timing.model.write_back import note_set
 from wavetank.timing.policies import Policies
 from wavetank.timing.state import ATOMIC_LINES, FAR, TICKS, Die, TimedWave
 
@@ -34,7 +34,7 @@ class Request(IntEnum):
     READ = 0
     WRITE = 1
     ATOMIC = 2
-    #: A read of instructions or constants, which the L2 keeps even if they are the host's.
+    #: A read of instructions or constants, which the L2 keeps for the kernel even from the host.
     CONSTANT = 3
 
 
@@ -149,12 +149,13 @@ class Service:
                 read.leave()
             with when(self._far):
                 cross_link(trip, self._sectors, write=False)
+                note_set(trip.model.far_sets, self._own_bank * array.sets + self._set)
             with when(~self._far):
                 self._access_memory(address, self._sectors, write=False)
             line.fill(trip.end, sectors)
         with when(~self._is_read):
             line.write(sectors)
-            note_dirty_set(trip.model, self._own_bank * array.sets + self._set)
+            note_set(trip.model.dirty_sets, self._own_bank * array.sets + self._set)
 
     def _access_memory(self, address: Value, sectors: Value, *, write: bool) -> None:
         access_memory(self._trip, self._die, address, sectors, self._policies.l3, write=write)

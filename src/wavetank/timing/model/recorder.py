@@ -123,7 +123,7 @@ class _Job:
         memory = View(GroupState, recording.memory)
         start_group(self.worker, plan, memory, recording.index.to(u64))
         with counting(memory.waves) as member:
-            wave_of(memory, plan, member).compute_unit = recording.compute_unit
+            wave_of(memory, plan, member).compute_unit = recording.identity
         store(recording.address_of("code_lines"), constant(-1, u32).broadcast(MAX_GROUP_WAVES))
 
 

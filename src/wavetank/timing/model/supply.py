@@ -36,6 +36,7 @@ def begin(model: View, kernel: View, unit: View, group: View) -> None:
     store(recording.address_of("limits"), zeros + _FIRST_LEAD)
     recording.recorder, recording.index = kernel.address_of("recorder"), group.index
     recording.tapes, recording.compute_unit = tape_of(group, constant(0, u64)), unit.number
+    recording.identity = unit.identity
     recording.running, recording.resumed = (1 << group.waves) - 1, NOBODY
     recording.memory = recording.held = recording.at_barrier = recording.is_halted = 0
     group.lead = recording.lead = LEAD

@@ -1,4 +1,7 @@
-"""A kernel's release on a GPU of several dies, whose L2s must hand over what was written."""
+"""A kernel's end in the L2s. They forget what is the host's, and several hand over their writes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from wavetank.ir.control import counting, each_set_bit, give, when
 from wavetank.ir.memory import View, load, store
@@ -9,27 +12,46 @@ from wavetank.timing.model.cache import Set, address_in
 from wavetank.timing.model.common import item
 from wavetank.timing.model.memory import Trip, access_memory
 from wavetank.timing.policies import Policies
-from wavetank.timing.state import Die, Kernel
+from wavetank.timing.state import FAR_BASE, SCRATCH_PHYSICAL, Die, Kernel
 
 
-def note_dirty_set(model: View, index: Value) -> None:
-    """Some die has written to the set of this index in its L2."""
-    word = model.dirty_sets + (index // 64).to(u64) * u64.size
+def note_set(sets: Value, index: Value) -> None:
+    """The set of this index in some die's L2 has a line that the kernel's end must see to."""
+    word = sets + (index // 64).to(u64) * u64.size
     store(word, load(word, u64) | 1 << (index % 64).to(u64))
 
 
 def write_back(policies: Policies, model: View, kernel_number: Value) -> None:
-    """Write back every dirty line, and move the kernel's end to when the last has left."""
-    kernel = item(Kernel, model.kernels, kernel_number)
-    trip = Trip(model, View(Counters, kernel.counters), kernel.end)
+    """With several dies, the kernel's end moves to when the last dirty line has left."""
+    with _each_noted_set(model, model.far_sets) as (die, index):
+        _forget_far_lines(model, die, index)
+    with when(model.part("settings").has_dies != 0):
+        kernel = item(Kernel, model.kernels, kernel_number)
+        trip = Trip(model, View(Counters, kernel.counters), kernel.end)
+        with _each_noted_set(model, model.dirty_sets) as (die, index):
+            _write_back_set(policies, trip, die, index)
+        kernel.end = trip.end
+    give(constant(0, u32))
+
+
+@contextmanager
+def _each_noted_set(model: View, sets: Value) -> Iterator[tuple[Value, Value]]:
     with counting((_sets_in_die(model) + 63) // 64) as number:
-        place = model.dirty_sets + number * u64.size
+        place = sets + number * u64.size
         word = load(place, u64)
         store(place, constant(0, u64))
-        with each_set_bit(word) as bit, counting(trip.settings.dies) as die:
-            _write_back_set(policies, trip, die, number * 64 + bit)
-    kernel.end = trip.end
-    give(constant(0, u32))
+        with each_set_bit(word) as bit, counting(model.part("settings").dies) as die:
+            yield die, number * 64 + bit
+
+
+def _forget_far_lines(model: View, die: Value, index: Value) -> None:
+    """The host writes the next kernel's arguments unseen by the L2."""
+    array = model.part("l2")
+    with counting(array.ways.to(u64)) as number:
+        way = Set(array, die * _sets_in_die(model) + index).way(number)
+        is_far = address_in(array, way) - FAR_BASE < SCRATCH_PHYSICAL - FAR_BASE
+        with when(is_far & (way.dirty == 0)):
+            way.empty()
 
 
 def _sets_in_die(model: View) -> Value:

@@ -17,7 +17,7 @@ _MEMORY_BASES, _XCC_ID = 15, 20
 #: Outside a trap handler, a write to STATUS is ignored.
 _WRITABLE = {_MODE: State.MODE, _TRAP_STATUS: State.TRAP_STATUS, _STATUS: None}
 _SIMDS = 4
-#: As many as HW_ID can tell apart. The rest are on other dies, which XCC_ID numbers.
+#: As many as HW_ID can tell apart.
 _ENGINES_PER_DIE = 4
 _STATUS_VALID = 1 << 16
 #: An index does not reach the special registers that follow these.
@@ -30,7 +30,7 @@ def _status(wave: Wave) -> Value:
 
 
 def _hardware_id(wave: Wave, *, dies: bool) -> Value:
-    engine, unit = wave.placement()
+    _, engine, unit = wave.placement()
     engine = engine % _ENGINES_PER_DIE if dies else engine
     number = wave.state(State.WAVE_IN_GROUP)
     return number // _SIMDS | number % _SIMDS << 4 | unit % 16 << 8 | engine << 13
@@ -48,7 +48,7 @@ _READERS: dict[int, Reader] = {
 }
 _READERS_WITH_DIES = _READERS | {
     _HW_ID: lambda wave: _hardware_id(wave, dies=True),
-    _XCC_ID: lambda wave: wave.placement().shader_engine // _ENGINES_PER_DIE,
+    _XCC_ID: lambda wave: wave.placement().die,
 }
 
 
