@@ -12,12 +12,12 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test test-long lint bench validate test-timing test-translated test-random test-libraries test-ml clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-translated test-random test-libraries test-full-system test-ml clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
 help:
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s%s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-18s%s\n", $$1, $$2 }' Makefile
 
 demo: build/square .venv/installed ## build examples/square.hip and run it
 	$(BIN)/wavetank run -- build/square
@@ -58,6 +58,11 @@ test-random: rocm .venv/installed-dev ## compare hundreds of random programs wit
 test-libraries: .venv/installed-dev ## run ROCm's libraries, JAX and CuPy on the newest ROCm in Debian
 	$(BIN)/python scripts/rocm_python.py
 	$(BIN)/pytest tests/libraries $(ARGS)
+
+test-full-system: rocm .venv/installed-dev ## boot guests under software emulation, on the real driver
+	$(BIN)/python scripts/rocm_stack.py gfx942
+	$(BIN)/wavetank setup-guest
+	$(BIN)/pytest tests/guest/booted $(ARGS)
 
 test-ml: .venv/pytorch .venv/installed-ml-examples ## check PyTorch and Triton in full, on two GPUs
 	$(BIN)/pytest -n $(JOBS) tests/ml $(ARGS)

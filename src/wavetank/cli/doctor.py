@@ -54,6 +54,7 @@ def _examine() -> Iterator[_Finding]:
         yield from _targets(runtime)
     if runtime and rocminfo:
         yield _trial(rocminfo)
+    yield _guest()
 
 
 def _host() -> _Finding:
@@ -78,6 +79,20 @@ def _targets(runtime: Path) -> Iterator[_Finding]:
             "wavetank's source\nunpacks it beside this one. The Python API needs no ROCm."
         )
         yield _Finding("targets", f"{unknown}: newer than this HSA runtime", remedy)
+
+
+def _guest() -> _Finding:
+    from wavetank.guest.options import GuestOptions, may_use_kvm
+    from wavetank.guest.parts import SETUP_COMMAND, installed_parts
+
+    if (parts := installed_parts()) is None:
+        remedy = (
+            f"For --full-system, run `{SETUP_COMMAND}`. It unpacks a QEMU that is new enough, and "
+            "a kernel,\ninto wavetank's cache, and changes none of this machine's packages."
+        )
+        return _Finding("QEMU and kernel", "needed only for --full-system", remedy)
+    processor = "KVM" if may_use_kvm(GuestOptions()) else "software emulation: no /dev/kvm"
+    return _Finding("QEMU and kernel", f"{parts.versions}, with {processor}")
 
 
 def _trial(rocminfo: Path) -> _Finding:

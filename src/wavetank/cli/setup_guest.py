@@ -24,5 +24,4 @@ def setup_guest(
     if update or not installed_parts():
         say("fetching QEMU, virtiofsd, Linux and BusyBox from Debian 13")
     parts = install_parts(mirror, update=update)
-    qemu, linux = parts.version_of("qemu-system-x86"), parts.version_of("linux-image")
-    say(f"QEMU {qemu} and Linux {linux} are in {parts.root}")
+    say(f"{parts.versions} are in {parts.root}")

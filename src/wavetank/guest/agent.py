@@ -36,7 +36,7 @@ class Kind(IntEnum):
 
     # To the guest.
     #: The file to run, its arguments, its environment, the working folder, the umask, whether each
-    #: of the three streams is a terminal, and the terminal's size.
+    #: of the three streams is a terminal, the terminal's size, and whether the outputs are one.
     START = 1
     #: Bytes of standard input, or none at its end. The next may follow once these are `TAKEN`.
     INPUT = 2
@@ -158,8 +158,10 @@ class Agent:
         umask: int,
         terminals: tuple[bool, bool, bool],
         size: tuple[int, int],
+        merged: bool,
     ) -> None:
-        streams = self._open_streams(terminals, size)
+        streams = self._open_streams(terminals[: 3 - merged], size)
+        streams += streams[-1:] * merged
         self._program = os.fork()
         if self._program:
             for descriptor in set(streams):
@@ -192,20 +194,18 @@ class Agent:
             settings[1] &= ~termios.ONLCR
             termios.tcsetattr(line, termios.TCSANOW, settings)
             self._outputs[os.dup(self._terminal)] = terminals.index(True, 1)
-        streams = []
-        for number, is_terminal in enumerate(terminals):
-            if self._terminal is not None and is_terminal:
+        theirs, ours = (line, self._terminal) if terminals[0] else os.pipe()
+        assert ours is not None
+        streams, self._input = [theirs], ours
+        for number, is_terminal in enumerate(terminals[1:], 1):
+            if is_terminal:
                 streams.append(line)
-                self._input = self._input if number else self._terminal
-            elif number:
-                ours, theirs = os.pipe()
-                self._outputs[ours] = number
-                streams.append(theirs)
             else:
-                theirs, self._input = os.pipe()
-                streams.append(theirs)
-        for descriptor in (self._input, *self._outputs):
-            os.set_blocking(descriptor or 0, False)
+                reader, writer = os.pipe()
+                self._outputs[reader] = number
+                streams.append(writer)
+        for descriptor in (ours, *self._outputs):
+            os.set_blocking(descriptor, False)
         return streams
 
     def _take_input(self, data: bytes) -> None:
@@ -297,4 +297,6 @@ def _open_port() -> int:
 
 
 if __name__ == "__main__":
+    if os.getpid() != 1:
+        sys.exit("this is to run only as the first process of a guest, whose others it may end")
     Agent(_open_port()).serve()

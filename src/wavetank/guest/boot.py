@@ -12,8 +12,7 @@ from wavetank.guest import agent
 from wavetank.guest.card.chips import Chip
 from wavetank.guest.card.firmware import firmware_files
 from wavetank.guest.kernel import is_signed, modules_for, without_trace_sites
-from wavetank.guest.options import GuestOptions
-from wavetank.guest.qemu import may_use_kvm
+from wavetank.guest.options import GuestOptions, may_use_kvm
 
 _COMMAND_LINE = (
     "console=ttyS0",

@@ -1,5 +1,6 @@
 """The user's choices of a guest."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,3 +19,7 @@ class GuestOptions:
     emulates: bool = False
     #: For how long a guest that has yet to start the program may show no sign of life.
     boot_seconds: int = 120
+
+
+def may_use_kvm(options: GuestOptions) -> bool:
+    return not options.emulates and os.access("/dev/kvm", os.R_OK | os.W_OK)

@@ -45,7 +45,12 @@ class Parts:
             return image
         raise WavetankError(f"{self.root} has lost its kernel: run `{SETUP_COMMAND} --update`")
 
-    def version_of(self, package: str) -> str:
+    @property
+    def versions(self) -> str:
+        qemu, linux = map(self._version_of, ("qemu-system-x86", "linux-image"))
+        return f"QEMU {qemu.rpartition(':')[2]} and Linux {linux}"
+
+    def _version_of(self, package: str) -> str:
         lines = (self.root / _MANIFEST).read_text().splitlines()
         return next((it.split()[1] for it in lines if it.startswith(package)), "unknown")
 

@@ -74,8 +74,9 @@ class GuestProgram:
         environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
         os.umask(umask := os.umask(0))
         terminals = streams.terminals()
+        how = terminals, streams.terminal_size(), streams.outputs_are_one()
         what = bytes(path.absolute()), list(map(os.fsencode, command)), environment
-        self._send(Kind.START, *what, os.getcwdb(), umask, terminals, streams.terminal_size())
+        self._send(Kind.START, *what, os.getcwdb(), umask, *how)
         self.state.interactive, self.state.wants_input = terminals[0], True
         self._attach()
 

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from wavetank.driver import linux
 from wavetank.guest.card.memory import MemoryFile
-from wavetank.guest.options import GuestOptions
 from wavetank.guest.parts import Parts
 
 #: The GPU is on the root bus, since the driver finds PCIe atomics behind no root port of QEMU's.
@@ -26,10 +25,6 @@ _EXIT_SECONDS = 5
 _HIDDEN = ("hypervisor", "la57")
 #: Features that make software copy and clear memory byte by byte, or switch protections often.
 _SLOW_TO_EMULATE = ("erms", "fsrm", "fsrs", "fsrc", "fzrm", "smap", "pku", "pks")
-
-
-def may_use_kvm(options: GuestOptions) -> bool:
-    return not options.emulates and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
 @dataclass
@@ -85,6 +80,14 @@ class Qemu:
     def close(self) -> None:
         self._held.close()
 
+    def file_servers(self) -> list[int]:
+        """For each, a descriptor that is readable once it has ended."""
+        servers = (child for name, child in self._children.items() if name != "QEMU")
+        descriptors = [os.pidfd_open(server.pid) for server in servers]
+        for descriptor in descriptors:
+            self._held.callback(os.close, descriptor)
+        return descriptors
+
     def obituary(self) -> str | None:
         """Why it has ended, unless the guest has ended it."""
         try:
@@ -95,7 +98,7 @@ class Qemu:
         if status == 0 and not said:
             return None
         if status is None:
-            ending = "has hung up"
+            ending = "has lost a virtiofsd, which serves it the host's files"
         elif status < 0:
             ending = f"was ended by {signal.Signals(-status).name}"
         else:

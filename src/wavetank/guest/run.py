@@ -22,16 +22,16 @@ from wavetank.guest import boot, snapshot
 from wavetank.guest.card.card import Card
 from wavetank.guest.card.memory import MemoryFile
 from wavetank.guest.console import LOG_NAME, Console
-from wavetank.guest.options import GuestOptions
+from wavetank.guest.options import GuestOptions, may_use_kvm
 from wavetank.guest.parts import Parts
-from wavetank.guest.qemu import Board, Boot, Qemu, may_use_kvm
+from wavetank.guest.qemu import Board, Boot, Qemu
 from wavetank.guest.signals import WATCHED
 from wavetank.guest.snapshot import Snapshot
 from wavetank.guest.virtual_machine import VirtualMachine
 
 #: How long a guest may take to pass a signal on, before it is taken to have hung.
 _SIGNAL_SECONDS = 10.0
-_FINISH_SECONDS = 30.0
+_FINISH_SECONDS, _LOOK_SECONDS = 30.0, 0.2
 
 
 class Job(NamedTuple):
@@ -94,7 +94,7 @@ class GuestRun:
         self._held.close()
 
     def checkpoint(self, store: Callable[[Snapshot], None]) -> None:
-        """Have the machine saved as soon as can be. No numbered kernel may start until `store`."""
+        """Have the machine saved as soon as can be. Later kernels are to be held until `store`."""
         self._store = store
 
     def run(self) -> int:
@@ -135,9 +135,6 @@ class GuestRun:
     def _serve(self) -> int:
         guest = self._guest
         while guest.program.status is None:
-            if missed := self._deadline.missed:
-                say(f"a kernel is still running after {missed.name}; ending the program")
-                return -missed
             if store := self._store:
                 self._store = None
                 snapshot.save(guest, self._board, self._ram, store)
@@ -170,6 +167,13 @@ class GuestRun:
             self._loop.call_later(_SIGNAL_SECONDS, partial(self._check_delivery, number))
             if number in (signal.SIGINT, signal.SIGTERM):
                 self._deadline.start(number)
+                self._check_kernels()
+
+    def _check_kernels(self) -> None:
+        if missed := self._deadline.missed:
+            say(f"a kernel is still running after {missed.name}; ending the program")
+            raise _Interrupted(missed)
+        self._loop.call_later(_LOOK_SECONDS, self._check_kernels)
 
     def _check_delivery(self, number: int) -> None:
         if self._guest.program.undelivered:

@@ -17,7 +17,7 @@ from wavetank.guest.qemu import GPU_SLOT, Board
 from wavetank.guest.virtual_machine import VirtualMachine
 
 _PIECE = 4 << 20
-#: For how long the guest is stopped again and again, in search of an instant of rest.
+#: For how long an instant of rest is sought, and how often.
 _PATIENCE_SECONDS, _RETRY_SECONDS = 60, 0.2
 
 #: Offsets in a memory, and what it holds there. The rest is zeros.
@@ -44,17 +44,17 @@ class Snapshot(NamedTuple):
 def save(
     guest: VirtualMachine, board: Board, ram: MemoryFile, store: Callable[[Snapshot], None]
 ) -> None:
-    """The caller holds kernels back. The guest stands still during `store`, and then goes on."""
+    """The caller holds later kernels back. The guest stands still during `store`, then goes on."""
     program, monitor = guest.program, guest.monitor
-    program.settle()
-    guest.wait(lambda: program.is_settled)
-    _stop_at_rest(guest)
+    if not _stop_at_rest(guest):
+        return
     monitor.migrate("migrate", guest.qemu.state)
     while program.receive():
         pass
+    if program.status is not None:
+        return
     with open(guest.qemu.state, "rb", closefd=False) as file:
         devices = file.read()
-    board.kvm = monitor.execute("query-kvm")["enabled"]
     card, now = guest.card.save(), guest.machine.clock.now
     state = MachineState(board, os.getcwdb(), devices, card, program.state, now)
     store(Snapshot(state, _pieces(ram), _pieces(guest.card.memory)))
@@ -80,28 +80,44 @@ def resume(guest: VirtualMachine, state: MachineState) -> None:
     guest.program.restore(state.program)
 
 
-def _stop_at_rest(guest: VirtualMachine) -> None:
-    """At rest, all that a queue has not finished is still in its ring."""
-    machine, deadline = guest.machine, time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        guest.monitor.execute("stop")
-        while guest.step() and not machine.dispatcher.running:
-            pass
-        guest.card.tidy()
-        if not (
-            machine.dispatcher.running
-            or guest.card.waiting
-            or (isinstance(machine, TimedMachine) and machine.has_work)
-            or any(isinstance(queue, AqlQueue) for queue in machine.preempted)
-        ):
-            return
-        guest.monitor.execute("cont")
-        if (now := time.monotonic()) > deadline:
+def _stop_at_rest(guest: VirtualMachine) -> bool:
+    """Say whether that was done. Kernels that work are waited for, however long they take."""
+    program, dispatcher = guest.program, guest.machine.dispatcher
+    restless_since = next_try = time.monotonic()
+    while program.status is None:
+        guest.step()
+        now = time.monotonic()
+        if any(not dispatch.execution.waiting for dispatch in dispatcher.running):
+            restless_since = now
+        elif now > restless_since + _PATIENCE_SECONDS:
             raise WavetankError(
-                f"there can be no checkpoint: for {_PATIENCE_SECONDS} s the GPU has been running "
-                "the runtime's own kernels, or has had queues preempted"
+                f"there can be no checkpoint: for {_PATIENCE_SECONDS} s kernels have been waiting "
+                "for something after it, or queues have been preempted"
             )
-        guest.wait(lambda: time.monotonic() > now + _RETRY_SECONDS)
+        elif now >= next_try and not dispatcher.running:
+            program.settle()
+            guest.wait(lambda: program.is_settled)
+            guest.monitor.execute("stop")
+            if _comes_to_rest(guest):
+                return True
+            guest.monitor.execute("cont")
+            program.release()
+            next_try = time.monotonic() + _RETRY_SECONDS
+    return False
+
+
+def _comes_to_rest(guest: VirtualMachine) -> bool:
+    """At rest, all that a queue has not finished is still in its ring."""
+    machine = guest.machine
+    while guest.step() and not machine.dispatcher.running:
+        pass
+    guest.card.tidy()
+    return not (
+        machine.dispatcher.running
+        or guest.card.waiting
+        or (isinstance(machine, TimedMachine) and machine.has_work)
+        or any(isinstance(queue, AqlQueue) for queue in machine.preempted)
+    )
 
 
 def _pieces(memory: MemoryFile) -> Iterator[tuple[int, bytes]]:

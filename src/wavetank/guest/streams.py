@@ -28,6 +28,14 @@ def terminals() -> tuple[bool, bool, bool]:
     return interactive, os.isatty(_OUTPUT), os.isatty(_ERRORS)
 
 
+def outputs_are_one() -> bool:
+    """As after `2>&1`. Their order would be lost in two pipes."""
+    try:
+        return os.path.sameopenfile(_OUTPUT, _ERRORS)
+    except OSError:
+        return False
+
+
 def terminal_size() -> tuple[int, int]:
     for stream in (_OUTPUT, _ERRORS):
         with contextlib.suppress(termios.error):

@@ -1,5 +1,6 @@
 """A guest that runs: QEMU, the card and the program's agent, served from one thread."""
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -17,6 +18,7 @@ from wavetank.guest.program import GuestProgram
 from wavetank.guest.qemu import Qemu
 from wavetank.guest.vfio_user import Server
 
+_CAUSES = re.compile(r"(?:BUG: |Oops: |RIP: 0010:|Kernel panic)[ -~]*")
 _IDLE_SECONDS, _WAITING_SECONDS, _TIDY_SECONDS = 0.05, 0.001, 0.2
 
 
@@ -40,10 +42,12 @@ class VirtualMachine:
         loop.watch(qemu.console.fileno(), self._noting(console.receive))
         loop.watch(qemu.monitor.fileno(), self.monitor.receive)
         loop.watch(qemu.channel.fileno(), self._noting(self.program.receive))
+        for server in qemu.file_servers():
+            loop.watch(server, _hang_up)
         if isinstance(machine, FunctionalMachine):
             loop.watch(machine.fileno(), lambda: None)
-        elif isinstance(machine, TimedMachine) and machine.runner.fileno() is not None:
-            loop.watch(machine.runner.fileno() or 0, machine.runner.take_wake_up)
+        elif isinstance(machine, TimedMachine) and (workers := machine.runner.fileno()):
+            loop.watch(workers, machine.runner.take_wake_up)
         machine.clock.on_move = partial(setattr, card.status, "device_ns")
         card.status.wants_annotations = any(map(machine.events.wants, annotations.KINDS))
         self._tidy()
@@ -66,14 +70,14 @@ class VirtualMachine:
             self.step()
 
     def failure(self) -> WavetankError:
-        if obituary := self.qemu.obituary():
-            what = obituary
-        elif "Kernel panic" in (text := self.console.text):
-            what = "the guest's kernel has panicked"
+        obituary, text = self.qemu.obituary(), self.console.text
+        if "Kernel panic" in text:
+            # A backtrace may have pushed the cause out of the last lines.
+            what = "\n  ".join(["the guest's kernel has panicked:", *_CAUSES.findall(text)[-4:]])
         elif "\nwavetank: " in text:
             what = "the guest cannot start: " + text.rpartition("\nwavetank: ")[2].splitlines()[0]
         else:
-            what = "the guest has shut down"
+            what = obituary or "the guest has shut down"
         return WavetankError(f"{what}\n{self.console.ending()}")
 
     def _poll(self) -> bool:
@@ -104,3 +108,7 @@ class VirtualMachine:
     def _tidy(self) -> None:
         self.card.tidy()
         self._loop.call_later(_TIDY_SECONDS, self._tidy)
+
+
+def _hang_up() -> None:
+    raise ConnectionResetError

@@ -1,5 +1,6 @@
 """A run in a guest to a plan: its choice of kernels, and checkpoints of the whole machine."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from wavetank.device.events import CheckpointRequested, EventStream
 from wavetank.driver.messages import say
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import UsageError, WavetankError
-from wavetank.guest.qemu import may_use_kvm
+from wavetank.guest.options import may_use_kvm
 from wavetank.guest.run import GuestRun, Job
 from wavetank.guest.snapshot import MachineState, Pieces, Snapshot
 from wavetank.study.boundary import Boundary
@@ -118,7 +119,7 @@ def _read(
 
 
 class _Saver:
-    """Holds all numbered kernels back from the checkpoint's boundary until it has been written."""
+    """Holds back the kernels after the checkpoint, from its beginning until it has been written."""
 
     def __init__(
         self, job: Job, rig: Rig, run: GuestRun, saving: Saving, destination: Destination
@@ -128,10 +129,11 @@ class _Saver:
         self._program = describe_program(job.path, job.command)
         self._number = saving.at_kernel
         self._request: CheckpointRequested | None = None
-        self._holds = self._is_written = False
+        self._first_held = math.inf
+        self._is_written = False
         dispatcher = rig.machine.dispatcher
         admits = dispatcher.admits
-        dispatcher.admits = lambda number: admits(number) and (number is None or not self._holds)
+        dispatcher.admits = lambda it: admits(it) and (it is None or it < self._first_held)
         rig.machine.events.subscribe(CheckpointRequested, self._requested)
         if self._number is not None:
             rig.boundaries.add(Boundary(self._number, self._arrive, self._stalled))
@@ -154,14 +156,14 @@ class _Saver:
     def _requested(self, request: CheckpointRequested) -> None:
         if self._number is None:
             self._number, self._request = request.next_kernel, request
-            self._rig.boundaries.add(Boundary(self._number, self._arrive, self._stalled, True))
+            self._arrive()
             return
         if self._saving.at_kernel is None:
             say(f"a run makes one checkpoint, so none before kernel {request.next_kernel}")
         request.go_on()
 
     def _arrive(self) -> None:
-        self._holds = True
+        self._first_held = self._number or 0
         self._run.checkpoint(self._store)
 
     def _stalled(self) -> None:
@@ -171,7 +173,7 @@ class _Saver:
         )
 
     def _store(self, snapshot: Snapshot) -> None:
-        writer, number = self._destination.writer, self._number or 0
+        writer, number = self._destination.writer, self._rig.choice.next_number
 
         def stored(pieces: Pieces) -> list[records.Stored]:
             return [records.Stored(offset, writer.add(content)) for offset, content in pieces]
@@ -181,6 +183,6 @@ class _Saver:
         head = version("wavetank"), self._program, parameters_of(self._job.gpu), 1, number
         self._destination.publish(records.Index(*head, complete=True, guest=guest))
         say(f"the checkpoint of the whole machine at kernel {number} is in {self._saving.folder}")
-        self._holds, self._is_written = False, True
+        self._first_held, self._is_written = math.inf, True
         if self._request:
             self._request.go_on()

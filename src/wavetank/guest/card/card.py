@@ -58,11 +58,11 @@ class Card:
             ROM_REGION: Region(len(self._rom)),
             CONFIGURATION_REGION: Region(pci.CONFIGURATION_SIZE),
         }
-        # New entries need no invalidation, but the driver flushes its writes of them.
+        # New page table entries need no invalidation, but the driver flushes its writes of them.
         requests = hardware.hubs[0].vm + Vm.INVALIDATE_ENG0_REQ
-        flushes = Bus.HDP_MEM_FLUSH_CNTL, Bus.GPU_HDP_FLUSH_REQ
-        for number in (*flushes, *range(requests, requests + INVALIDATION_ENGINES)):
-            hardware.registers.writers[number] = lambda value: self._scheduler.refresh_tables()
+        for number in (Bus.GPU_HDP_FLUSH_REQ, *range(requests, requests + INVALIDATION_ENGINES)):
+            hardware.registers.writers[number] = self._flush
+        hardware.registers.writers[Bus.REMAP_HDP_MEM_FLUSH_CNTL] = self._place_flush
 
     def close(self) -> None:
         self.route_interrupts(None)
@@ -130,12 +130,19 @@ class Card:
         hardware.registers.values = state.registers
         hardware.interrupts.waiting.extend(state.waiting_interrupts)
         self._processor.rings = state.rings
+        self._place_flush(hardware.registers[Bus.REMAP_HDP_MEM_FLUSH_CNTL])
         self._sdma.resume()
         self._scheduler.restore(state.scheduler)
 
     def repeat_interrupt(self) -> None:
         """One that was on its way when the guest was stopped is lost."""
         self._hardware.interrupts.deliver()
+
+    def _flush(self, value: int) -> None:
+        self._scheduler.refresh_tables()
+
+    def _place_flush(self, offset: int) -> None:
+        self._hardware.registers.writers.setdefault(offset // DWORD, self._flush)
 
     def _ring(self, doorbell: int, value: int) -> None:
         """A process's doorbell is only a reason to poll: its queue's write index is in memory."""

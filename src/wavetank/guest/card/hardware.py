@@ -23,6 +23,7 @@ from wavetank.guest.card.registers import (
     RegisterFile,
     Sdma,
     ShaderArrayConfig,
+    Strap,
     Vm,
 )
 
@@ -71,6 +72,8 @@ class Hardware:
         if self.chip.has_discovery:
             status = MemoryPartitionStatus(nps_mode=_ONE_MEMORY_PARTITION)
             registers.fix(Bus.PARTITION_MEM_STATUS, int(status))
+            # The first revision is gfx941.
+            registers.fix(Bus.RCC_DEV0_EPF0_STRAP0, int(Strap(revision=1)))
             registers.fix(Bus.PARTITION_MEM_CAP, _ONE_MEMORY_PARTITION)
             registers.fix(Bus.MP0_SMN_C2PMSG_33, _BOOT_IS_COMPLETE)
 

@@ -32,14 +32,15 @@ class Bus(IntEnum):
     PCIE_INDEX2_HI = 0x11
     BIOS_SCRATCH_0 = NBIO_BASES[1] + 0x38
     BIOS_SCRATCH_7 = NBIO_BASES[1] + 0x3F
+    RCC_DEV0_EPF0_STRAP0 = NBIO_BASES[2] + 0x16
     RCC_CONFIG_MEMSIZE = NBIO_BASES[2] + 0xC3
     GPU_HDP_FLUSH_REQ = NBIO_BASES[2] + 0x106
     GPU_HDP_FLUSH_DONE = NBIO_BASES[2] + 0x107
+    #: In bytes, where the register is to be that flushes the host's writes to memory.
+    REMAP_HDP_MEM_FLUSH_CNTL = NBIO_BASES[2] + 0x12D
     PARTITION_MEM_CAP = NBIO_BASES[2] + 0x162
     PARTITION_MEM_STATUS = NBIO_BASES[2] + 0x164
     MP0_SMN_C2PMSG_33 = 0x16061
-    #: The driver moves it to a page of its own, which it lets programs map.
-    HDP_MEM_FLUSH_CNTL = 0x7F000 // DWORD
 
 
 class Gc(IntEnum):
@@ -166,6 +167,12 @@ class PartitionControl(Word):
 
     virtual_die: Annotated[U32, 3]
     dies_in_partition: Annotated[U32, 4]
+
+
+@layout
+class Strap(Word):
+    identity: Annotated[U32, 24]
+    revision: Annotated[U32, 4]
 
 
 @layout
