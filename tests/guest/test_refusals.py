@@ -32,6 +32,7 @@ def test_a_gpu_that_the_driver_could_not_be_told_of(key, value):
         (["--full-system", "--gpu-count", "2"], 2, "--gpu-count cannot be used with --full-system"),
         (["--full-system", "--managed", "xnack"], 2, "--managed cannot be used"),
         (["--full-system", "--host-clock", "simulated"], 2, "a guest's clocks are real"),
+        (["--full-system", "--check", "race"], 2, "--check cannot be used"),
         (["--kernel", "vmlinuz"], 2, "--kernel is for a guest, and needs --full-system"),
         (["--full-system", "--kernel", __file__], 125, "is not a kernel for x86"),
         (["--full-system", "--restore-dir", CHECKPOINT], 125, "was made without --full-system"),

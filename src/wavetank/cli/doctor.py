@@ -91,7 +91,7 @@ def _guest() -> _Finding:
             "a kernel,\ninto wavetank's cache, and changes none of this machine's packages."
         )
         return _Finding("QEMU and kernel", "needed only for --full-system", remedy)
-    processor = "KVM" if may_use_kvm(GuestOptions()) else "software emulation: no /dev/kvm"
+    processor = "KVM" if may_use_kvm(GuestOptions()) else "software emulation"
     return _Finding("QEMU and kernel", f"{parts.versions}, with {processor}")
 
 

@@ -91,6 +91,9 @@ _REFUSALS = {
     "--host-clock simulated": "a guest's clocks are real",
     "--managed": "the guest's own driver serves managed memory",
     "--no-cpu-fallback": "wavetank's device for PyTorch does not work in a guest",
+    "--check": "a guest's driver does not tell the GPU where allocations end",
+    "--schedule-seed": "it is one of the checks, which a guest does not have",
+    "--timeout": "the watchdog cannot end a guest's process",
 }
 
 

@@ -142,6 +142,9 @@ def run(
             "--host-clock simulated": host_clock is HostClock.SIMULATED,
             "--managed": managed,
             "--no-cpu-fallback": no_cpu_fallback,
+            "--check": check,
+            "--schedule-seed": schedule_seed is not None,
+            "--timeout": timeout,
         },
         restores=restore_dir is not None,
     )
@@ -166,8 +169,6 @@ def run(
     plan, gpus = Plan(selection, saving, restoring), [config] * gpu_count
     check_gpu(config, mode, managed)
     checks = parse_checks(check or [])
-    if guest and (checks or timeout or schedule_seed is not None):
-        raise UsageError("--check, --schedule-seed and --timeout do not work with --full-system")
     if is_checked := bool(checks) or schedule_seed is not None:
         check_options.require_plain(mode, plan.is_plain, managed)
     elif suppressions:

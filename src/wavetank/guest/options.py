@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+_KVM, _PROCESSORS = Path("/dev/kvm"), Path("/proc/cpuinfo")
+_VIRTUALISATION = frozenset(("vmx", "svm"))
+
 
 @dataclass(frozen=True)
 class GuestOptions:
@@ -22,4 +25,14 @@ class GuestOptions:
 
 
 def may_use_kvm(options: GuestOptions) -> bool:
-    return not options.emulates and os.access("/dev/kvm", os.R_OK | os.W_OK)
+    """Rights alone do not tell. A container may have the device's file and no device, and a
+    virtual machine a KVM that does without the processor's help, for special guests only."""
+    if options.emulates:
+        return False
+    try:
+        if not _VIRTUALISATION.intersection(_PROCESSORS.read_text().split()):
+            return False
+        os.close(os.open(_KVM, os.O_RDWR))
+    except OSError:
+        return False
+    return True

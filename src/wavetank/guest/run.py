@@ -111,7 +111,7 @@ class GuestRun:
         except _Interrupted as interruption:
             return -interruption.number
         except ConnectionError:
-            raise self._guest.failure() from None
+            raise self._failure(self._guest.cause_of_end()) from None
 
     def _start(self) -> None:
         job, guest = self._job, self._guest
@@ -126,11 +126,15 @@ class GuestRun:
     def _check_life(self) -> None:
         patience = self._job.options.boot_seconds
         if (left := self._guest.last_sign_of_life + patience - time.monotonic()) <= 0:
-            raise WavetankError(
-                f"the guest does not boot: it has shown no sign of life for {patience:g} s "
-                f"(see --boot-timeout)\n{self._guest.console.ending()}"
-            )
+            silence = f"it has shown no sign of life for {patience} s (see --boot-timeout)"
+            raise self._failure(f"the guest does not boot: {silence}")
         self._loop.call_later(left, self._check_life)
+
+    def _failure(self, cause: str) -> WavetankError:
+        lines = [cause, self._guest.console.ending()]
+        if self._board.kvm and not self._guest.program.is_ready:
+            lines.append("KVM was in use, and --no-kvm does without it.")
+        return WavetankError("\n".join(lines))
 
     def _serve(self) -> int:
         guest = self._guest

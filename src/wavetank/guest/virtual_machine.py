@@ -10,7 +10,6 @@ from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.timed.machine import TimedMachine
 from wavetank.driver import annotations
 from wavetank.driver.loop import Loop
-from wavetank.errors import WavetankError
 from wavetank.guest.card.card import Card
 from wavetank.guest.console import Console
 from wavetank.guest.monitor import Monitor
@@ -19,11 +18,13 @@ from wavetank.guest.qemu import Qemu
 from wavetank.guest.vfio_user import Server
 
 _CAUSES = re.compile(r"(?:BUG: |Oops: |RIP: 0010:|Kernel panic)[ -~]*")
+#: Those of init.sh.
+_COMPLAINTS = re.compile(r"^wavetank: ([ -~]*)", re.MULTILINE)
 _IDLE_SECONDS, _WAITING_SECONDS, _TIDY_SECONDS = 0.05, 0.001, 0.2
 
 
 class VirtualMachine:
-    """Its methods raise `ConnectionError` once QEMU has gone, which `failure` then explains."""
+    """Its methods raise `ConnectionError` once QEMU has gone, which `cause_of_end` explains."""
 
     def __init__(
         self, qemu: Qemu, card: Card, console: Console, machine: Machine, loop: Loop
@@ -69,16 +70,14 @@ class VirtualMachine:
         while not condition():
             self.step()
 
-    def failure(self) -> WavetankError:
-        obituary, text = self.qemu.obituary(), self.console.text
-        if "Kernel panic" in text:
+    def cause_of_end(self) -> str:
+        obituary, log = self.qemu.obituary(), self.console.text
+        if "Kernel panic" in log:
             # A backtrace may have pushed the cause out of the last lines.
-            what = "\n  ".join(["the guest's kernel has panicked:", *_CAUSES.findall(text)[-4:]])
-        elif "\nwavetank: " in text:
-            what = "the guest cannot start: " + text.rpartition("\nwavetank: ")[2].splitlines()[0]
-        else:
-            what = obituary or "the guest has shut down"
-        return WavetankError(f"{what}\n{self.console.ending()}")
+            return "\n  ".join(["the guest's kernel has panicked:", *_CAUSES.findall(log)[-4:]])
+        if complaints := _COMPLAINTS.findall(log):
+            return f"the guest cannot start: {complaints[-1]}"
+        return obituary or "the guest has shut down"
 
     def _poll(self) -> bool:
         """In timing mode the GPU goes as fast as it can, and its clock stands still when idle."""
