@@ -7,7 +7,9 @@ from pathlib import Path
 
 from bench import (
     checks,
+    decoding,
     frameworks,
+    grids,
     overheads,
     pager,
     peer,
@@ -16,6 +18,7 @@ from bench import (
     throughput,
     timing,
     tracing,
+    transfers,
 )
 
 _REPORTS: dict[str, Callable[[str], None]] = {
@@ -24,6 +27,9 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "frameworks": frameworks.report,
     "start-up": overheads.report_start_up,
     "launches": overheads.report_launches,
+    "copies": transfers.report,
+    "grids": grids.report,
+    "decoding": decoding.report,
     "waiting": overheads.report_waiting,
     "idle": overheads.report_idle,
     "timing": timing.report,

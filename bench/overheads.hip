@@ -21,11 +21,17 @@ void launch_empty(int count, bool wait_for_each) {
     CHECK(hipDeviceSynchronize());
 }
 
-// Prints the seconds that 10,000 empty launches take.
+// Prints the seconds for one empty launch, in each of 21 batches.
 void launches() {
-    double queued = seconds_for([] { launch_empty(10000, false); });
-    double awaited = seconds_for([] { launch_empty(10000, true); });
-    std::printf("{\"queued\": %f, \"each awaited\": %f}\n", queued, awaited);
+    constexpr int BATCHES = 21, COUNT = 1000;
+    for (bool wait_for_each : {false, true}) {
+        std::printf(wait_for_each ? "], \"each awaited\": [" : "{\"queued\": [");
+        for (int batch = 0; batch < BATCHES; batch++) {
+            double seconds = seconds_for([&] { launch_empty(COUNT, wait_for_each); });
+            std::printf("%s%.9f", batch ? ", " : "", seconds / COUNT);
+        }
+    }
+    std::puts("]}");
 }
 
 // Prints the share of a core that this process uses in each way of waiting for a long kernel.

@@ -1,12 +1,14 @@
 """Measures what wavetank costs apart from executing kernels: start-up, launches and waiting."""
 
 import json
-import os
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from bench.report import Goal, figure
 from tests.support import hip
@@ -18,28 +20,30 @@ _IDLE_SECONDS = 4
 
 
 def report_start_up(target: str) -> None:
-    """Time `square` from command to exit with an empty handler cache, and then with a full one."""
+    """Time `square` from command to exit with no compiled code or bytecode, and then with both."""
     square = hip.compile_hip(hip.EXAMPLES / "square.hip", targets=[target])
     with tempfile.TemporaryDirectory() as cache:
         cold = _seconds_to_run(square, target, cache)
         compiled = _count_handlers(cache)
         warm = [_seconds_to_run(square, target, cache) for _ in range(_WARM_RUNS)]
         compiled_later = _count_handlers(cache) - compiled
-    figure("square, cold cache", cold, "s", Goal.at_most(15))
-    figure("square, warm cache", statistics.median(warm), "s", Goal.at_most(2))
-    figure("handlers that the cold run compiled", compiled)
+    figure("square, first use", cold, "s", Goal.at_most(8))
+    figure("square, warm cache", statistics.median(warm), "s", Goal.at_most(1))
+    figure("handlers that the first run compiled", compiled)
     figure("handlers that the warm runs compiled", compiled_later, goal=Goal.at_most(0))
     figure("opcodes, each with one handler or more", len(opcode_names(TARGETS[target])))
 
 
 def report_launches(target: str) -> None:
-    for manner, seconds in _run_part(target, "launches").items():
-        figure(f"10,000 empty launches, {manner}", seconds, "s", Goal.at_most(5))
+    for manner, batches in _run_part(target, "launches").items():
+        median = 1e6 * statistics.median(batches)
+        figure(f"an empty launch, {manner}", median, "us", Goal.at_most(100))
+        figure("  in the best batch", 1e6 * min(batches), "us")
 
 
 def report_waiting(target: str) -> None:
     for call, share in _run_part(target, "waits").items():
-        figure(f"the program's CPU in {call}", 100 * share, "%", Goal.at_most(20))
+        figure(f"the program's CPU in {call}", 100 * share, "%", Goal.at_most(1))
 
 
 def report_idle(target: str) -> None:
@@ -52,21 +56,23 @@ def report_idle(target: str) -> None:
         share = (_cpu_seconds(wavetank.pid) - before) / _IDLE_SECONDS
     if wavetank.returncode != 0:
         raise subprocess.CalledProcessError(wavetank.returncode, command)
-    figure("wavetank's CPU beside an idle program", 100 * share, "%", Goal.at_most(5))
+    figure("wavetank's CPU beside an idle program", 100 * share, "%", Goal.at_most(1))
 
 
 def _build(target: str) -> Path:
     return hip.compile_hip(Path(__file__).with_name("overheads.hip"), targets=[target])
 
 
-def _run_part(target: str, part: str) -> dict[str, float]:
-    figures: dict[str, float] = json.loads(hip.run(_build(target), part, gpu=target).stdout)
+def _run_part(target: str, part: str) -> dict[str, Any]:
+    figures: dict[str, Any] = json.loads(hip.run(_build(target), part, gpu=target).stdout)
     return figures
 
 
 def _seconds_to_run(program: Path, target: str, cache: str) -> float:
+    variables = dict.fromkeys(("WAVETANK_CACHE_DIR", "PYTHONPYCACHEPREFIX"), cache)
+    variables["PYTHONDONTWRITEBYTECODE"] = ""
     start = time.perf_counter()
-    hip.run(program, gpu=target, environment={"WAVETANK_CACHE_DIR": cache})
+    hip.run(program, gpu=target, environment=variables)
     return time.perf_counter() - start
 
 
@@ -75,7 +81,5 @@ def _count_handlers(cache: str) -> int:
 
 
 def _cpu_seconds(process: int) -> float:
-    """The user and system time of all of a process's threads."""
-    fields_after_name = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    user_ticks, system_ticks = fields_after_name[11:13]
-    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+    times = psutil.Process(process).cpu_times()
+    return times.user + times.system

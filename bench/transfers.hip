@@ -1,11 +1,12 @@
-// Prints the best rates of HIP's copies and fills, and of the C library's, in bytes a second.
+// Prints the best rates of HIP's copies and fills, and of the C library's, in bytes a second. It
+// warms up until standard input ends.
 
 #include <cstring>
 
 #include "comparison.hpp"
 
 constexpr size_t SIZE = 64 << 20;
-constexpr int ROUNDS = 5;
+constexpr int ROUNDS = 3;
 
 template <typename Work>
 void print_rate(const char* name, Work work, const char* end = ", ") {
@@ -35,6 +36,12 @@ int main() {
     CHECK(hipMalloc(&first, SIZE));
     CHECK(hipMalloc(&second, SIZE));
 
+    // The runtime fills, and copies within the device, with kernels.
+    Method{ROUNDS, true}.warm_up([&] {
+        CHECK(hipMemset(first, 0, SIZE));
+        copy(second, first);
+        finish_launches();
+    });
     std::printf("{");
     print_rate("memcpy", [&] { std::memcpy(pageable.data(), original.data(), SIZE); });
     require(pageable == original, "memcpy has failed");

@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#define LONGEST_SPIN (200 * MICROSECOND)
 #define SHORTEST_SLEEP (50 * MICROSECOND)
 #define LONGEST_SIGNAL_SLEEP (4000 * MICROSECOND)
 #define LONGEST_YIELD (1000 * MICROSECOND)
@@ -146,12 +147,12 @@ static void spin_until(const struct signal *signal, enum condition condition, in
         spins_to_skip--;
         return;
     }
-    uint64_t end = nanoseconds() + smaller(timeout, SPIN_NS);
+    uint64_t end = nanoseconds() + smaller(timeout, LONGEST_SPIN);
     while (!holds(signal->value, condition, operand) && nanoseconds() < end)
         __builtin_ia32_pause();
     if (holds(signal->value, condition, operand))
         vain_spins = 0;
-    else if (timeout >= SPIN_NS)
+    else if (timeout >= LONGEST_SPIN)
         vain_spins = smaller(vain_spins + 1, MOST_VAIN_SPINS);
     spins_to_skip = (1 << vain_spins) / 4;
 }

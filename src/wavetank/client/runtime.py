@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_int32, sizeof
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from wavetank.binary.fat_binary import code_objects_for
 from wavetank.client.backend import Backend
 from wavetank.client.hostcalls import Hostcalls
 from wavetank.client.pool import Lease, Pool
 from wavetank.client.stream import Stream
+from wavetank.device.aql_packets import DispatchPacket
 from wavetank.gpu.arguments import ArgumentBlock
 from wavetank.gpu.geometry import geometry
 from wavetank.gpu.module import Kernel, Module
@@ -31,6 +32,7 @@ class Runtime:
         self._measured_ns = 0
         self._memory, self._note_code = backend.memory, backend.note_code
         self._stream = Stream(backend)
+        self._prepared = lru_cache(maxsize=1024)(self._prepare)
         self._lock = threading.RLock()
         self._process_id = os.getpid()
         self._complaint_block = self._memory.allocate(sizeof(c_int32), "complaint", on_host=True)
@@ -87,25 +89,31 @@ class Runtime:
         operator: str,
     ) -> None:
         """`arguments` are the kernel's explicit ones, laid out as it wants them."""
-        shape = geometry(groups, group_size)
-        block = ArgumentBlock(kernel, lds)
-        block.content[: len(arguments)] = arguments
-        hidden = [slot.value_kind for slot in filter(is_hidden, kernel._code.arguments or ())]
-        packet = packet_for(kernel, shape, block.lds_size, self.properties.lds_size)
         with self._in_use():
             if self._notes:
                 self.pool.take_back()
-            hostcalls = self._hostcalls if "hidden_hostcall_buffer" in hidden else None
-            if hidden:
-                served = {"hostcall_buffer": hostcalls.address} if hostcalls else {}
-                block.add_hidden(shape, self._stream.queue_address, **served)
+            packet, block, hostcalls = self._prepared(kernel, tuple(groups), group_size, lds)
+            content = arguments + block[len(arguments) :]
             try:
-                duration = self._stream.launch(packet, bytes(block.content), operator, hostcalls)
+                duration = self._stream.launch(packet, content, operator, hostcalls)
             except BaseException:
                 # Waves that were stopped never give their packets back.
                 vars(self).pop("_hostcalls", None)
+                self._prepared.cache_clear()
                 raise
             self.busy_ns += duration
+
+    def _prepare(
+        self, kernel: Kernel, groups: tuple[int, ...], group_size: int, lds: int
+    ) -> tuple[DispatchPacket, bytes, Hostcalls | None]:
+        """The packet, the block of arguments with only the hidden ones, and who serves calls."""
+        shape, block = geometry(groups, group_size), ArgumentBlock(kernel, lds)
+        hidden = [slot.value_kind for slot in filter(is_hidden, kernel._code.arguments or ())]
+        packet = packet_for(kernel, shape, block.lds_size, self.properties.lds_size)
+        hostcalls = self._hostcalls if "hidden_hostcall_buffer" in hidden else None
+        served = {"hostcall_buffer": hostcalls.address} if hostcalls else {}
+        block.add_hidden(shape, self._stream.queue_address, **served)
+        return packet, bytes(block.content), hostcalls
 
     @cached_property
     def _hostcalls(self) -> Hostcalls:

@@ -14,9 +14,11 @@ from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.driver import linux
 from wavetank.driver.calls import Call, Refusal
 from wavetank.driver.loop import Loop
-from wavetank.driver.protocol import MOST_VAIN_SPINS, SPIN_NS, Status
+from wavetank.driver.protocol import MOST_VAIN_SPINS, Status
 from wavetank.driver.session import Session
 
+#: Long enough for PyTorch to come back with its next kernel.
+_SPIN_SECONDS = 0.000_5
 _SHORTEST_SLEEP = 0.000_05
 _SHORTEST_SLEEP_BESIDE_KERNELS = 0.002
 _LONGEST_SLEEP = 0.04
@@ -91,7 +93,7 @@ class FunctionalPacer(Pacer):
 
         Where that is in vain, as when the program has to share the core, it is tried ever less.
         """
-        left = self._last_activity + SPIN_NS / 1e9 - time.monotonic()
+        left = self._last_activity + _SPIN_SECONDS - time.monotonic()
         if left <= 0 or self._machine.dispatcher.running:
             return False
         if self._spins_to_skip:

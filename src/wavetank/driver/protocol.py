@@ -30,9 +30,8 @@ PAYLOAD_LIMIT = 1 << 14
 #: A time-out of this many nanoseconds, or more, is none.
 NEVER = 1 << 60
 
-#: In functional mode each side spins for so long before it sleeps. After N spins in a row that were
-#: in vain it leaves out the next 2**N / 4, with N at most the second figure.
-SPIN_NS = 200_000
+#: In functional mode each side spins for a moment before it sleeps. After N spins in a row that
+#: were in vain it leaves out the next 2**N / 4, with N at most this.
 MOST_VAIN_SPINS = 8
 
 #: The names of the ranges that m5ops mark.
