@@ -109,6 +109,15 @@ def test_one_thread_takes_groups_in_the_same_order_whoever_runs_them(monkeypatch
     assert counts[0].tolist() == counts[1].tolist()
 
 
+@pytest.mark.parametrize(("groups", "turns"), [(200_000, 10), (100, 50_000)])
+def test_groups_that_do_not_wait_use_the_same_memory_one_after_another(groups, turns):
+    body = f"s_mov_b32 s6, {turns}\n1: s_sub_u32 s6, s6, 1\ns_cbranch_scc0 1b"
+    launch = launch_on(np.zeros(1, np.uint32), body, grid=(64 * groups, 1, 1), resident_groups=999)
+    dispatch = direct.execute(launch).dispatch
+    # The first slice is too short for a long group, which is then parked.
+    assert dispatch.arena_used <= 2 * dispatch.plan.group_stride
+
+
 def test_a_thread_that_was_told_where_to_wake_may_use_all_cores_again():
     cores = os.sched_getaffinity(0)
     launch = launch_on(np.zeros(1, np.uint32), "s_nop 0", grid=(64 * 300_000, 1, 1))

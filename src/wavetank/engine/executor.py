@@ -18,7 +18,7 @@ __all__ = ["Execution", "Executor", "Finished", "Interrupt"]
 #: A launch runs in slices of instructions. After each, a thread looks at the other launches and
 #: counts are brought up to date. The sizes are the same whichever thread runs them, so that on one
 #: thread a kernel with races always gives the same result.
-_FIRST_SLICE, _SECOND_SLICE, _LATER_SLICE = 20_000, 500_000, 2_000_000
+_FIRST_SLICE, _SECOND_SLICE, _LATER_SLICE = 20_000, 400_000, 2_000_000
 #: Waking threads would take as long as a short kernel does, so the caller runs the first slice
 #: itself, and the second if the first took no longer than this.
 _BRISK_SECONDS = 0.000_5

@@ -160,10 +160,10 @@ def _run_wave(worker: View, group: View, wave: View) -> None:
         worker.longest_wave = maximum(worker.longest_wave, length)
 
 
-def _run_group(worker: View, group: View) -> None:
+def _run_group(worker: View, group: View, least_budget: Value) -> None:
     """Run a group's waves in turn, until all have ended or the group should be parked."""
     plan = View(Dispatch, worker.dispatch).part("plan")
-    end_of_turn = maximum(worker.budget - _GROUP_TURN, 0)
+    end_of_turn = maximum(worker.budget - _GROUP_TURN, least_budget)
     worker.waiting = 0
     with loop() as rounds:
         rounds.leave_if((group.live_waves == 0) | (worker.budget <= end_of_turn))
@@ -193,6 +193,8 @@ def _work(worker_address: Value, _: Value) -> None:
     dispatch = View(Dispatch, worker.dispatch)
     plan, stopped = dispatch.part("plan"), dispatch.address_of("stopped")
     worker.awaited_groups = select(plan.group_count <= plan.resident_groups, plan.group_count, 0)
+    # A parked group keeps its memory until the grid runs out, so groups may overdraw the budget.
+    least_budget = 0 - minimum(worker.budget, _GROUP_TURN)
     groups = _Groups(worker)
     with loop() as turns:
         turns.leave_if(load_atomic(stopped, u32) != 0)
@@ -203,7 +205,7 @@ def _work(worker_address: Value, _: Value) -> None:
         group = groups.take()
         turns.leave_if(group.address == 0)
         budget = worker.budget
-        _run_group(worker, group)
+        _run_group(worker, group, least_budget)
         _note_start(worker, group, budget - worker.budget)
         with when(group.live_waves == 0, likely=True):
             worker.groups_finished += 1
