@@ -108,6 +108,7 @@ MEMORY = """
     buffer_store_dword {v}, {at}, s[20:23], 0 offen offset:{offset}
     scratch_store_dword v14, {v}, off offset:4
     scratch_load_dwordx2 {vv}, v14, off
+    {stack}; flat_load_dword {v}, v[6:7]
     {pointer}; global_load_dword {v}, v[6:7], off offset:{offset}
     {pointer}; global_store_dword v[6:7], {v}, off
 """
@@ -121,6 +122,12 @@ POINTERS = [
     "v_mad_i64_i32 v[6:7], vcc, {index}, 4, s[18:19]",
     "v_mad_i64_i32 v[6:7], vcc, {index}, 12, s[18:19]",
 ]
+#: A flat address in scratch, with the wave's base moved on by a dword and then back.
+STACK = (
+    "s_mov_b64 s[24:25], src_private_base; v_mov_b32 v7, s25; v_mov_b32 v6, 8; "
+    "s_add_u32 flat_scratch_lo, flat_scratch_lo, 256; flat_store_dword v[6:7], {v}; "
+    "s_sub_u32 flat_scratch_lo, flat_scratch_lo, 256"
+)
 
 
 class Operands(dict):
@@ -140,6 +147,7 @@ class Operands(dict):
             "offset": ["0", "4", "64"],
             "far": ["0", "3900"],
             "pointer": POINTERS,
+            "stack": [STACK],
         }
         return self.choose(choices[kind]).format_map(self)
 
@@ -196,6 +204,11 @@ def test_random_sequences(seeds, monkeypatch):
     expect_at_random(monkeypatch)
     shape = {"registers": 24, "lds": SIZE, "memory": SIZE, "scratch": 32}
     assert_agreement(Batch("gfx906", map(sequence, seeds), **shape), monkeypatch)
+
+
+def test_a_flat_access_follows_a_change_of_the_scratch_base(monkeypatch):
+    text = STACK.format(v="v0").replace(";", "\n")
+    assert_agreement(Batch("gfx906", [text], registers=24, memory=SIZE, scratch=32), monkeypatch)
 
 
 def test_the_same_one_of_two_nans_comes_out(monkeypatch):

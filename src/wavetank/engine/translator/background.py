@@ -18,7 +18,7 @@ from wavetank.engine.translator.jobs import Job, Surroundings, Traces
 from wavetank.engine.version import VERSION
 
 #: A run that ends sooner than this would pay for starting the process, and get nothing.
-_DELAY_SECONDS = 0.15
+_DELAY_SECONDS = 0.1
 
 _Install = Callable[[Traces], None]
 

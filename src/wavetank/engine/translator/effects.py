@@ -157,6 +157,7 @@ class _WatchedLanes(HandlerLanes):
 
     def read(self, operand: Operand, type: Type) -> Value:
         effects = self._in_straight_code()
+        effects.fits &= self.width == CHUNK
         is_whole = operand.place is Place.VECTOR and self.width != CHUNK
         effects.note(effects.whole_reads if is_whole else effects.reads, operand, dwords_of(type))
         return super().read(operand, type)

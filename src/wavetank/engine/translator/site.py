@@ -12,11 +12,23 @@ from wavetank.engine.translator.effects import Effects, effects_of
 from wavetank.ir.memory import View
 from wavetank.ir.values import Value
 from wavetank.isa.decoder import Instruction, decode
-from wavetank.isa.operands import EXEC, EXECZ, SCC, VCC, VCCZ, Context, Operand, Place, Slot
+from wavetank.isa.operands import (
+    EXEC,
+    EXECZ,
+    FLAT_SCRATCH,
+    SCC,
+    VCC,
+    VCCZ,
+    Context,
+    Operand,
+    Place,
+    Slot,
+)
 from wavetank.isa.registry import Form
 from wavetank.isa.semantics import bind
 
 EXEC_REGISTERS = range(EXEC.slot, EXEC.slot + 2)
+_FLAT_SCRATCH_REGISTERS = range(FLAT_SCRATCH.slot, FLAT_SCRATCH.slot + 2)
 #: The operands that say whether a pair is 0.
 TESTED_PAIRS = {VCCZ: VCC, EXECZ: EXEC}
 
@@ -54,6 +66,11 @@ class Site(NamedTuple):
     @property
     def sets_exec(self) -> bool:
         return bool(self.uses.writes & as_set(EXEC_REGISTERS))
+
+    @property
+    def fits(self) -> bool:
+        """Whether a trace can hold it. Routines read FLAT_SCRATCH from the wave's memory."""
+        return self.effects.fits and not self.uses.writes & as_set(_FLAT_SCRATCH_REGISTERS)
 
     def registers(self, operand: Operand, dwords: int = 1) -> range:
         return _registers(self.slots, operand, dwords)

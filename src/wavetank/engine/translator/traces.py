@@ -38,7 +38,7 @@ def traces_of(
 
 
 def _cut(block: Sequence[Site]) -> Iterator[list[Site]]:
-    for fits, run in groupby(block, lambda site: site.effects.fits):
+    for fits, run in groupby(block, lambda site: site.fits):
         sites: list[Site] = []
         for site in run if fits else ():
             sites.append(site)
