@@ -280,7 +280,7 @@ struct mirror *begin_mirror(char *start, size_t size)
     }
     unsigned long now = work_begun;
     *mirror = (struct mirror){start, window, size, granule, count};
-    mirror->zero_at = pending_work ? -1 : now;
+    mirror->zero_at = pending_work ? UINT64_MAX : now;
     mirror_count++;
     catch_faults();
     return mirror;
