@@ -33,6 +33,9 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "waiting": overheads.report_waiting,
     "idle": overheads.report_idle,
     "timing": timing.report,
+}
+#: These take minutes between them, and run only on request.
+_FURTHER_REPORTS: dict[str, Callable[[str], None]] = {
     "tracing": tracing.report,
     "report": tracing.report_many,
     "fast-forward": study.report_fast_forward,
@@ -41,13 +44,17 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "pager": pager.report,
     "checks": checks.report,
 }
-_PARTS = ("kernels", *throughput.KERNELS, *_REPORTS)
+_USUAL_PARTS = ("kernels", *_REPORTS)
+_PARTS = (*_USUAL_PARTS, *_FURTHER_REPORTS, "all", *throughput.KERNELS)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description="Measure wavetank.")
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(_PARTS)} (default: all)"
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"any of {', '.join(_PARTS)} (default: those up to {_USUAL_PARTS[-1]})",
     )
     parser.add_argument("--target", default="gfx90a", help="the GPU to compile for and run on")
     parser.add_argument("--threads", type=int, default=2, help="how many to compare with one")
@@ -70,7 +77,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = _parse_arguments()
-    parts = arguments.parts or _PARTS
+    parts = _PARTS if "all" in arguments.parts else arguments.parts or _USUAL_PARTS
     cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
     print(f"{arguments.target} on {cores} cores at load average {load:.1f}")
     if kernels := [name for name in throughput.KERNELS if name in parts or "kernels" in parts]:
@@ -79,7 +86,7 @@ def main() -> None:
         if arguments.peer:
             print("\nPeer")
             peer.report(arguments.peer, kernels, arguments.rounds)
-    for name, report in _REPORTS.items():
+    for name, report in (_REPORTS | _FURTHER_REPORTS).items():
         if name in parts:
             print(f"\n{name.capitalize()}")
             report(arguments.target)
