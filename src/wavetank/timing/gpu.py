@@ -21,11 +21,18 @@ from wavetank.timing.physical import PhysicalMemory
 from wavetank.timing.policies import policies_of
 from wavetank.timing.queues import HardwareQueue, TimedExecution
 from wavetank.timing.shape import shape_of
-from wavetank.timing.state import BUCKET_CYCLES, NEVER, SEGMENT_WAYS, Helper, Segment
+from wavetank.timing.state import (
+    BUCKET_CYCLES,
+    LONG_BUDGET,
+    NEVER,
+    SEGMENT_WAYS,
+    SHORT_BUDGET,
+    Helper,
+    Segment,
+)
 
 __all__ = ["KernelTiming", "TimedExecution", "TimedGpu"]
 
-_LEAST_BUDGET, _MOST_BUDGET, _STEPS = 20_000, 200_000, 8
 #: Such a kernel gets the second thread at once, and not after its first slice.
 _MANY_WAVES = 256
 _MAP_SEGMENT = ctypes.CFUNCTYPE(ctypes.c_uint32, *[ctypes.c_uint64] * 3)
@@ -132,9 +139,9 @@ class TimedGpu:
         return notices
 
     def _usual_budget(self) -> int:
-        """Coming back is dear, but a kernel's progress is to be seen in fine enough steps."""
-        so_far = min((it.kernel.instructions for it in self._taken), default=0)
-        return int(min(max(so_far // _STEPS, _LEAST_BUDGET), _MOST_BUDGET))
+        """Coming back is dear, but a part of a grid is timed for its progress at many instants."""
+        executions = (*self._waiting, *(queue.execution for queue in self._taken))
+        return SHORT_BUDGET if any(it and it.launch.part for it in executions) else LONG_BUDGET
 
     def _cycle(self, nanoseconds: int) -> int:
         return round_up(-(-nanoseconds * self.config.cu.clock_mhz // 1000), BUCKET_CYCLES)

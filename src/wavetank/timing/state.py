@@ -43,6 +43,9 @@ SITES = 1 << SITE_BITS
 #: The model comes back to Python once it has listed this many waves.
 WAVES_IN_A_LIST = 1 << 14
 
+#: The instructions and requests after which the model comes back to Python.
+SHORT_BUDGET, LONG_BUDGET = 20_000, 300_000
+
 #: A SIMD may run this far ahead of the others with instructions that concern nobody else. A wave
 #: that starts or leaves a barrier meanwhile is held up by at most this, on a SIMD that is busy.
 RUN_AHEAD = 128
@@ -392,7 +395,7 @@ class Model(Structure):
         ("routines", ModelRoutines),
         ("jobs", Jobs),
         ("now", c_uint64),
-        # Instructions to run before coming back to Python. Whatever Python must see sets it to 0.
+        # The work to do before coming back to Python. Whatever Python must see sets it to 0.
         ("budget", c_int64),
         ("has_new_kernels", c_uint64),
         ("waves_started", c_uint64),

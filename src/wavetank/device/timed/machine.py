@@ -69,7 +69,7 @@ class TimedMachine(Machine):
     def run(self, until_ns: int | None) -> None:
         """After a `turn` that did nothing, let time pass.
 
-        It stops at `until_ns`, when something is due, or after a few milliseconds of the host's.
+        It stops at `until_ns`, when something is due, or after a moment of the host's time.
         """
         timeline = self.timeline
         stop = min(filter(None, (until_ns, timeline.next_ns)), default=None)

@@ -93,7 +93,7 @@ class TimedRunner:
             self.model(gpu).note_outside_write(space, address, size)
 
     def run(self, until_ns: int | None) -> int:
-        """Simulate a few milliseconds' worth of work, and return the time that all have reached."""
+        """Simulate for a moment of the host's time, and return the time that all have reached."""
         busy = [model for _, model in sorted(self._models.items()) if model.busy]
         if len(busy) > 1:
             turn_end = (self.timeline.now // _TURN_NS + 1) * _TURN_NS

@@ -31,7 +31,7 @@ from wavetank.timing.instructions import SCALAR_MEMORY_KINDS, Kind, Trait
 from wavetank.timing.model import lds
 from wavetank.timing.model.common import Tape, add, divide, has, is_among, sample
 from wavetank.timing.model.patterns import remembered
-from wavetank.timing.state import SCALAR_LINE
+from wavetank.timing.state import SCALAR_LINE, SECTOR
 from wavetank.timing.tape import Demand, Entry
 
 #: The worker, the counters, the instruction's site, the tape and a position on it.
@@ -159,18 +159,19 @@ class _Coalescer:
         """A request does one atomic on each address of a sector. The busiest decides how many."""
         size, left = self._settings.sector_size, Variable(lanes)
         addresses = load(access.address_of("addresses"), u64, WAVE_SIZE).to(u32)
+        turns = stack(SECTOR // 4)
         with loop() as sectors:
             sectors.leave_if(left.get() == 0)
             address = access.element("addresses", trailing_zeros(left.get()))
-            most = Variable(constant(0, u64))
-            in_sector = mask_bits(addresses ^ address.to(u32) < size.to(u32))
-            with loop() as words:
-                words.leave_if(left.get() & in_sector == 0)
-                word = access.element("addresses", trailing_zeros(left.get() & in_sector))
-                same = left.get() & mask_bits(addresses == word.to(u32))
-                most.set(maximum(most.get(), count_ones(same)))
-                left.set(left.get() & ~same)
-            with counting(most.get()):
+            in_sector = left.get() & mask_bits(addresses ^ address.to(u32) < size.to(u32))
+            left.set(left.get() & ~in_sector)
+            store(turns, constant(0, u8).broadcast(SECTOR // 4))
+            most = Variable(constant(0, u8))
+            with each_set_bit(in_sector) as lane:
+                place = turns + access.element("addresses", lane) % SECTOR // 4
+                store(place, count := load(place, u8) + 1)
+                most.set(maximum(most.get(), count))
+            with counting(most.get().to(u64)):
                 self._tape.append_word(address)
 
 

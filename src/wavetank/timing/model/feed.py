@@ -60,7 +60,7 @@ class _Feed:
         with when(is_low & (group.job == 0) & group.paused.bit(self._member)):
             supply.order(self._model, group)
         kernel.instructions += self._instructions.get()
-        self._model.budget -= (self._instructions.get() + 1).signed
+        self._model.budget -= (self._instructions.get() + self._requests.get() + 1).signed
 
     def _extend(self, resumes: Value) -> None:
         self._group.set_element("taken", self._member, self._tape.position)

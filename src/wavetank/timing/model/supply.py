@@ -7,11 +7,12 @@ from ctypes import sizeof
 
 from wavetank.ir.control import block, give, when
 from wavetank.ir.memory import View, load, store
+from wavetank.ir.operations import minimum
 from wavetank.ir.types import pointer, u16, u32, u64
 from wavetank.ir.values import Value, constant
 from wavetank.timing.model import jobs
 from wavetank.timing.model.common import call_routine
-from wavetank.timing.state import TimedGroup, TimedWave
+from wavetank.timing.state import SHORT_BUDGET, TimedGroup, TimedWave
 from wavetank.timing.tape import LEAD, MAX_GROUP_WAVES, NOBODY, TAPE_STRIDE
 
 #: The wave, whether it is at a hold, and the cycle.
@@ -63,6 +64,8 @@ def extend(model: View, wave_address: Value, resumes: Value, now: Value) -> None
         group.lead = recording.lead
         with when(resumes != 0):
             recording.resumed, recording.now = wave.member, now
+            # A queue or the host may be waiting for what the wave writes.
+            model.budget = minimum(model.budget, SHORT_BUDGET)
         _set_limits(group)
         call_routine(model, "record", u32, recording.address)
     group.job, group.paused, group.lead = 0, recording.running, recording.lead
