@@ -92,7 +92,7 @@ static uint32_t stock_for(const void *caller)
 
 /* What fits only with no padding, and with nothing held back, is allocated so. */
 #define ALLOCATE(name, pointer, size, ...)                                              \
-    size_t room = size && size + padding_for(size) > size ? size + padding_for(size) : size; \
+    size_t room = size && size + padding_for(size) >= size ? size + padding_for(size) : size; \
     int error = REAL(name)(__VA_ARGS__);                                                \
     if (error) {                                                                        \
         release_all();                                                                  \

@@ -32,9 +32,12 @@ bool is_in_library(const void *address, const char *name);
 void note_call(uint32_t note, const void *address, size_t size, struct note_details details,
                const char *function);
 
-/* Unused bytes after an allocation, so that an overrun does not land in the next. */
+/* Unused bytes after an allocation, so that an overrun does not land in the next. A huge one has
+ * addresses to itself, with a gap behind them, and may be meant to take all that there is. */
 static inline size_t padding_for(size_t size)
 {
-    const size_t least = 4096, most = 1 << 20;
+    const size_t least = 4096, most = 1 << 20, huge = 256 << 20;
+    if (size >= huge && size % (2 << 20) == 0)
+        return 0;
     return size < least ? least : size < most ? size / least * least : most;
 }

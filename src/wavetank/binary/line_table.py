@@ -8,6 +8,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from wavetank.binary.elf import ElfFile
@@ -29,24 +30,71 @@ def source_files(content: bytes) -> list[str]:
         return list(dict.fromkeys(files))
 
 
+_Span = tuple[int, int, Place]
+
+
+class _Unit:
+    """A compilation unit, which is read no further than it is asked about."""
+
+    def __init__(self, dwarf: Any, unit: Any) -> None:
+        self._dwarf, self._unit = dwarf, unit
+        self._ranges = list(_ranges(dwarf, unit, unit.get_top_DIE().attributes))
+
+    def may_hold(self, lowest: int, highest: int) -> bool:
+        return not self._ranges or any(a <= highest and lowest < b for a, b in self._ranges)
+
+    @cached_property
+    def rows(self) -> list[_Span]:
+        return self._named(_rows(self._dwarf, self._unit))
+
+    @cached_property
+    def inlined_calls(self) -> list[_Span]:
+        return self._named(_inlined_calls(self._dwarf, self._unit))
+
+    def _named(self, spans: Iterator[tuple[int, int, int, int]]) -> list[_Span]:
+        files = _files(self._dwarf, self._unit)
+        return [(start, end, Place(files.get(file, ""), line)) for start, end, file, line in spans]
+
+
+class LineTable:
+    """Keeps what it has read, for those who ask again."""
+
+    def __init__(self, content: bytes) -> None:
+        with _dwarf(content) as dwarf:
+            self._units = [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
+
+    def places(self, addresses: Sequence[int]) -> list[list[Place]]:
+        """For each of these ascending addresses: its own line, then those of the calls that it was
+        inlined through, from the innermost out. What the compiler has given no line has line 0."""
+        places: list[list[Place]] = [[] for _ in addresses]
+
+        def within(start: int, end: int) -> list[list[Place]]:
+            return places[bisect_left(addresses, start) : bisect_left(addresses, end)]
+
+        with _reading():
+            for unit in self._units:
+                if not addresses or not unit.may_hold(addresses[0], addresses[-1]):
+                    continue
+                is_used = False
+                for start, end, place in unit.rows:
+                    for found in within(start, end):
+                        found[:], is_used = [place], True
+                for start, end, place in unit.inlined_calls if is_used else ():
+                    for found in filter(None, within(start, end)):
+                        found.insert(1, place)
+        return places
+
+
 def places_of(content: bytes, addresses: Sequence[int]) -> list[list[Place]]:
-    """For each of these ascending addresses: its own line, then those of the calls that it was
-    inlined through, from the innermost out. What the compiler has given no line has line 0."""
-    places: list[list[Place]] = [[] for _ in addresses]
+    return LineTable(content).places(addresses)
 
-    def within(start: int, end: int) -> list[list[Place]]:
-        return places[bisect_left(addresses, start) : bisect_left(addresses, end)]
 
-    with _dwarf(content) as dwarf:
-        for unit in dwarf.iter_CUs():
-            files, is_used = _files(dwarf, unit), False
-            for start, end, file, line in _rows(dwarf, unit):
-                for found in within(start, end):
-                    found[:], is_used = [Place(files.get(file, ""), line)], True
-            for start, end, file, line in _inlined_calls(dwarf, unit) if is_used else ():
-                for found in filter(None, within(start, end)):
-                    found.insert(1, Place(files.get(file, ""), line))
-    return places
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # pyelftools fails in many ways on what it does not know.
+        raise BadBinary(f"its debugging information cannot be read: {error!r}") from None
 
 
 @contextmanager
@@ -54,10 +102,8 @@ def _dwarf(content: bytes) -> Iterator[Any]:
     from elftools.elf.elffile import ELFFile
 
     reader: Any = ELFFile
-    try:
+    with _reading():
         yield reader(io.BytesIO(content)).get_dwarf_info(relocate_dwarf_sections=False)
-    except Exception as error:  # pyelftools fails in many ways on what it does not know.
-        raise BadBinary(f"its debugging information cannot be read: {error!r}") from None
 
 
 def _files(dwarf: Any, unit: Any) -> dict[int, str]:

@@ -173,7 +173,7 @@ class Allocations:
         return min(near, key=lambda it: _unlikelihood(it, address), default=None)
 
     def shadow(self, allocation: Allocation, name: str) -> NDArray[np.uint8] | None:
-        """`writes`, `reads` or `defined`, if the checks keep that for the allocation."""
+        """One of a `Range`'s shadows, if the checks keep that for the allocation."""
         if name == "defined":
             wanted, share = Check.INIT in self._checks and allocation.kind is Kind.DEVICE, 4
         else:
@@ -183,7 +183,8 @@ class Allocations:
             return None
         with self._lock:
             if name not in allocation.shadows:
-                allocation.shadows[name] = _zeros(shadow_size(allocation.size) // share)
+                size = 0 if name == "history" else allocation.size
+                allocation.shadows[name] = _zeros(shadow_size(size) // share)
             return allocation.shadows[name]
 
     def forget_accesses(self) -> None:
@@ -222,7 +223,7 @@ class Allocations:
             area |= Area.HOST_WRITES * allocation.host_writes
         range.area = area
         kept: list[object] = [mapping.backing if host else None]
-        for name in ("writes", "reads", "defined") if self._checks & _SHADOWED else ():
+        for name in ("writes", "reads", "history", "defined") if self._checks & _SHADOWED else ():
             if (shadow := self.shadow(allocation, name)) is not None:
                 setattr(range, name, shadow.ctypes.data)
                 kept.append(shadow)

@@ -107,9 +107,8 @@ class Checker:
         if Check.RACE in self.checking:
             if self._log.next > ID_LIMIT // 2 and not self._running:
                 self._start_log_again()
-            shadow.floor = subject.order.begin(
-                shadow.timeline, serial, min(self._log.next, ID_LIMIT - 1), before
-            )
+            shadow.first_id = min(self._log.next, ID_LIMIT - 1)
+            shadow.floor = subject.order.begin(shadow.timeline, serial, shadow.first_id, before)
             for timeline, known in before.items():
                 shadow.known[timeline] = known
         work = self._history[serial] = Work(subject, serial, queue.id, queue.process.space, shadow)
@@ -195,7 +194,7 @@ class Checker:
                 self.ledger.add(finding)
 
     def _start_log_again(self) -> None:
-        self._log.next = 1
+        self._log.next, self._log.scattered = 1, 0
         for subject in self._subjects.values():
             subject.allocations.forget_accesses()
             subject.order.forget_entries()

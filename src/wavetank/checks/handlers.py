@@ -12,7 +12,7 @@ from typing import NamedTuple
 from wavetank.checks.bystander import Bystander, BystanderLanes, Use
 from wavetank.checks.footprint import footprint_of
 from wavetank.checks.options import Check, Checking
-from wavetank.checks.routines import definedness, groups, order, races, visits, waits
+from wavetank.checks.routines import definedness, groups, order, races, sweeps, visits, waits
 from wavetank.checks.routines.ranges import Walk, cached_range, walk_lds, walk_memory
 from wavetank.checks.routines.scene import Routine, Scene, overlap, registers
 from wavetank.checks.state import LaunchShadow, Role, Site, Spill, WorkerShadow
@@ -36,9 +36,9 @@ from wavetank.isa.targets import WAVE_SIZE
 Notice = Callable[[Scene], None] | Routine
 
 _VISITORS = {
-    Use.LOAD: visits.before_load,
-    Use.STORE: visits.before_store,
-    Use.UPDATE: visits.before_atomic,
+    Use.LOAD: (visits.before_load, sweeps.before_load),
+    Use.STORE: (visits.before_store, sweeps.before_store),
+    Use.UPDATE: (visits.before_atomic, sweeps.before_atomic),
 }
 
 
@@ -151,9 +151,9 @@ class _Spilled(NamedTuple):
     use: Use
     space: Space
 
-    def walk(self, on: Scene, visitor: Routine, how: Walk) -> None:
+    def walk(self, on: Scene, visitor: Routine, sweep: Routine | None, how: Walk) -> None:
         walker = walk_lds if self.space is Space.LDS else walk_memory
-        walker(on, self.spill.address, visitor.pointer(on), how)
+        walker(on, self.spill.address, visitor.pointer(on), sweep.pointer(on) if sweep else 0, how)
 
 
 def spill_access(spill: View, lanes: BystanderLanes, access: Access, first: Value) -> None:
@@ -243,7 +243,7 @@ def _check_access(checking: Checking, frame: Frame, form: Form) -> tuple[Scene, 
     form.emit(spiller := _Spiller(on, frame, len(footprint_of(form).accesses)))
     for each in spiller.spilled:
         writes = Walk(0) if each.use is Use.LOAD else Walk.WRITES
-        each.walk(on, _VISITORS[each.use], Walk.REPORTS | writes)
+        each.walk(on, *_VISITORS[each.use], Walk.REPORTS | writes)
     _spread_taint(on, frame)
     notice_issue(on)
     return on, spiller.spilled
@@ -281,7 +281,7 @@ def _shadowed_access(checking: Checking, frame: Frame, form: Form, is_scalar: bo
         order.lock(on)
     _do_access(frame, form, on.wave.skipped, is_scalar)
     for each in atomics:
-        each.walk(on, races.after_atomic, Walk.WRITES)
+        each.walk(on, races.after_atomic, sweeps.after_atomic, Walk.WRITES)
     if locks:
         order.unlock(on)
     if any(each.use is not Use.LOAD and each.space is not Space.LDS for each in spilled):
@@ -289,7 +289,7 @@ def _shadowed_access(checking: Checking, frame: Frame, form: Form, is_scalar: bo
     for each in spilled:
         if each.use is Use.LOAD:
             with when(on.plays(Role.POLLS | Role.COHERENT)):
-                each.walk(on, races.after_marked_load, Walk(0))
+                each.walk(on, races.after_marked_load, None, Walk(0))
 
 
 @functools.cache

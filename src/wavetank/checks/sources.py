@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wavetank.binary.errors import BadBinary
-from wavetank.binary.line_table import Place, places_of
+from wavetank.binary.line_table import LineTable, Place
 from wavetank.checks.allocations import Call
 from wavetank.checks.findings import Party
 from wavetank.device.loaded_symbols import segments_around
@@ -60,11 +60,20 @@ def _own(places: Sequence[Place]) -> list[Place]:
     return [place for place in known if not _NOT_THE_PROGRAMS.search(place.file)] or known
 
 
+_table_of = functools.lru_cache(maxsize=16)(LineTable)
+
+
+@functools.lru_cache(maxsize=16)
+def _table_in(path: str) -> LineTable | None:
+    is_small = os.path.getsize(path) < _LARGEST_PROGRAM
+    return LineTable(Path(path).read_bytes()) if is_small else None
+
+
 @functools.lru_cache(maxsize=4096)
 def _places(content: bytes, address: int) -> Sequence[Place]:
     addresses = range(max(address - 4 * _LOOK_BACK, 0), address + 1, 4)
     with contextlib.suppress(BadBinary):
-        for places in reversed(places_of(content, addresses)):
+        for places in reversed(_table_of(content).places(addresses)):
             if places and places[0].line:
                 return _own(places)
     return ()
@@ -73,8 +82,8 @@ def _places(content: bytes, address: int) -> Sequence[Place]:
 @functools.lru_cache(maxsize=4096)
 def _host_places(path: str, address: int) -> Sequence[Place]:
     with contextlib.suppress(OSError, BadBinary):
-        if os.path.getsize(path) < _LARGEST_PROGRAM:
-            (places,) = places_of(Path(path).read_bytes(), [address])
+        if table := _table_in(path):
+            (places,) = table.places([address])
             return [place for place in places if place.line]
     return ()
 

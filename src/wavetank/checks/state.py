@@ -102,6 +102,13 @@ class Area(IntFlag):
     HOST_WRITES = auto()
 
 
+class History(Structure):
+    """A range's latest entries, to within a launch or a barrier. They spare looks at its cells."""
+
+    # The second is of any access but an atomic that has left no node of its own in the cell.
+    _fields_ = (("write", c_uint32), ("plain", c_uint32))
+
+
 class Range(Structure):
     """Addresses that are all alike. A pointer is null if there is nothing for it."""
 
@@ -112,6 +119,7 @@ class Range(Structure):
         ("writes", c_void_p),
         ("reads", c_void_p),
         ("defined", c_void_p),
+        ("history", c_void_p),
         ("area", c_uint32),
         ("allocation", c_uint32),
     )
@@ -177,6 +185,8 @@ class Log(Structure):
         ("next", c_uint64),
         # Held across an atomic and its entries.
         ("lock", c_uint32),
+        # The node of the last atomic whose lanes were scattered.
+        ("scattered", c_uint32),
     )
 
 
@@ -292,6 +302,7 @@ class LaunchShadow(Structure):
         ("timeline", c_uint32),
         # Entries with lower ids are all ordered before it.
         ("floor", c_uint32),
+        ("first_id", c_uint32),
         # For each queue, the serial up to which its work is ordered before this.
         ("known", c_uint32 * TIMELINES),
         ("has_published", c_uint32),
@@ -315,12 +326,15 @@ class GroupShadow(Structure):
         ("clock", c_uint32),
         ("settled", c_uint32),
         ("born", c_uint32),
+        # None of its entries in the global log has a lower id.
+        ("first_id", c_uint32),
         # The node of the last atomic in the LDS.
         ("lds_chain", c_uint32),
         # A write to the LDS had not been waited for at the last barrier.
         ("is_unsettled", c_uint32),
         ("has_diverged", c_uint32),
         ("lds", Range),
+        ("lds_history", History),
         # For each dword of the LDS, which wave's which operation wrote it.
         ("writers", c_void_p),
         ("log", Log),

@@ -58,6 +58,11 @@ def _change(range: View, dword: Value, clear: Value | int, add: Value | int) -> 
         attempts.leave_if(compare_exchange(place, old, new) == old)
 
 
+def define_bytes(range: View, dword: Value, bytes: Value) -> None:
+    with when(bytes & ~load(range.defined + dword, u8).to(u32) != 0):
+        _change(range, dword, 0, bytes)
+
+
 def define(range: View, offset: Value, size: Value) -> None:
     with each_chunk(offset, size) as chunk, block() as done:
         whole = constant(WHOLE_DWORD, u8)

@@ -60,10 +60,11 @@ def _start_group(checking: Checking, launch: View, group: View, waves: Value, ho
     group.waves = group.live = waves
     group.arrived = group.clock = group.settled = group.lds_chain = 0
     group.is_unsettled = group.has_diverged = 0
-    group.born = launch.floor
+    group.born, group.first_id = launch.floor, 0
+    group.part("lds_history").write = group.part("lds_history").plain = 0
     lds, stride = group.part("lds"), launch.lds_stride
     lds.start, lds.size, lds.host = LDS_APERTURE, launch.lds_size, host
-    lds.area, lds.allocation = Area.LDS, 0
+    lds.area, lds.allocation, lds.history = Area.LDS, 0, group.address_of("lds_history")
     shadows = [group.address + (LDS_SHADOWS_OFFSET + stride * n) for n in range(LDS_SHADOWS + 1)]
     sizes = (stride, stride, stride, stride // 4)
     needs = (Check.RACE, Check.RACE, Check.WAITCNT, Check.INIT)

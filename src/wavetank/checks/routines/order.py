@@ -44,6 +44,7 @@ def add_entry(on: Scene, log_address: Value, deed: Value, previous: Value) -> Va
     with when(is_global):
         number.set(fetch_and_add(log.address_of("next"), constant(1, u64)))
         group.born = number.get()
+        group.first_id = select(group.first_id == 0, group.born, group.first_id)
     with when(~is_global):
         log.next += 1
     id = minimum(number.get(), ID_LIMIT - 1).to(u32)

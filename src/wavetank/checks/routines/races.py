@@ -17,6 +17,7 @@ from wavetank.checks.state import (
     WHOLE_DWORD,
     Area,
     Deed,
+    History,
     Log,
     Range,
     Role,
@@ -38,7 +39,7 @@ _OF_LDS = 1 << 31
 _ORDERED, _UNORDERED = constant(1, u32), constant(0, u32)
 
 
-class _Shadow:
+class Shadow:
     """A range's cells, and the log that they refer to."""
 
     def __init__(self, on: Scene, range: View) -> None:
@@ -58,6 +59,40 @@ class _Shadow:
         with when(self.own_id == 0):
             store_atomic(self._own, add_entry(self.on, self.log.address, deed, 0))
         return self.own_id
+
+    def begin(self, deed: Deed) -> None:
+        """Note an access in the range's history, which all threads read, as seldom as can be."""
+        history = View(History, self.range.history)
+        since = select(self.is_lds, self.log.base, self.on.launch.first_id)
+        fields = {Deed.READ: ["plain"], Deed.WRITE: ["plain", "write"], Deed.ATOMIC: ["write"]}
+        for field in fields[deed]:
+            with when(getattr(history, field) < since):
+                setattr(history, field, since)
+        if deed is not Deed.ATOMIC:
+            self.on.wave.spun_on = 0
+
+    def begin_store(self) -> tuple[Value, Value]:
+        """Its deed, and its entry's id."""
+        self.begin(Deed.WRITE)
+        coherent = self.on.plays(Role.COHERENT) & ~self.on.plays(Role.LOADS_TO_LDS)
+        deed = select(coherent, constant(Deed.COHERENT_WRITE, u32), Deed.WRITE)
+        id = self.entry_for(deed)
+        with when(~self.is_lds):
+            entry_at(self.log, id).in_flight = 1
+        return deed, id
+
+    def has_recent_write(self) -> Value:
+        return View(History, self.range.history).write << CELL_SHIFT >= self.floor
+
+    def has_recent_plain_access(self) -> Value:
+        return View(History, self.range.history).plain << CELL_SHIFT >= self.floor
+
+    def surely_unordered(self) -> tuple[Value, Value]:
+        """The cells between these two are not worth a look when a read could replace them: in the
+        LDS all recent ones, and else those of this launch from before this group."""
+        first = self.on.group.first_id
+        high = select(self.is_lds | (first == 0), constant(-1, u32), first << CELL_SHIFT)
+        return select(self.is_lds, self.floor, self.on.launch.first_id << CELL_SHIFT), high
 
     def is_recent(self, cells: Value) -> Value:
         return (cells >= self.floor) & (cells >> CELL_SHIFT != self.own_id)
@@ -120,7 +155,7 @@ def _judge(
 ) -> Value:
     """Report a race with an entry on some bytes of a dword. Return if the entry is harmless."""
     range = View(Range, range_address)
-    shadow = _Shadow(on, range)
+    shadow = Shadow(on, range)
     entry = entry_at(shadow.log, id)
     with when(is_forgotten(shadow.log, id) | order.is_plainly_ordered(on, entry)):
         give(_ORDERED)
@@ -200,10 +235,12 @@ def _each_id(ids: Value, mask: Value, action: Callable[[Value, Value], None]) ->
 def check_read(on: Scene, range: View, offset: Value, size: Value) -> None:
     """A cell keeps one read. It stays until a later read comes after it, since then whatever
     races with the earlier one is unlikely to be ordered with the later."""
-    shadow = _Shadow(on, range)
-    on.wave.spun_on = 0
+    shadow = Shadow(on, range)
+    shadow.begin(Deed.READ)
+    is_written, (low, high) = shadow.has_recent_write(), shadow.surely_unordered()
     with each_chunk(offset, size) as chunk:
-        shadow.judge(range.writes, chunk, Deed.READ)
+        with when(is_written):
+            shadow.judge(range.writes, chunk, Deed.READ)
         cells, wanted = chunk.load(range.reads), chunk.bytes != 0
         recent = wanted & shadow.is_recent(cells)
         replaced = Variable(wanted & ~recent)
@@ -212,20 +249,16 @@ def check_read(on: Scene, range: View, offset: Value, size: Value) -> None:
             ordered = order.is_plainly_ordered(on, entry_at(shadow.log, id))
             replaced.set(replaced.get() | members & (ordered | is_forgotten(shadow.log, id)))
 
-        with when(~shadow.is_lds):
-            _each_id(cells >> CELL_SHIFT, recent, replace_if_ordered)
+        _each_id(
+            cells >> CELL_SHIFT, recent & ((cells < low) | (cells >= high)), replace_if_ordered
+        )
         with when(any_lane(replaced.get())):
             shadow.record(range.reads, chunk, replaced.get(), shadow.entry_for(Deed.READ))
 
 
 def check_write(on: Scene, range: View, offset: Value, size: Value) -> None:
-    shadow = _Shadow(on, range)
-    coherent = on.plays(Role.COHERENT) & ~on.plays(Role.LOADS_TO_LDS)
-    deed = select(coherent, constant(Deed.COHERENT_WRITE, u32), Deed.WRITE)
-    id = shadow.entry_for(deed)
-    on.wave.spun_on = 0
-    with when(~shadow.is_lds):
-        entry_at(shadow.log, id).in_flight = 1
+    shadow = Shadow(on, range)
+    deed, id = shadow.begin_store()
     with each_chunk(offset, size) as chunk:
         shadow.judge(range.writes, chunk, deed)
         shadow.judge(range.reads, chunk, deed)
@@ -242,7 +275,7 @@ def after_store(on: Scene) -> None:
             wave.unfenced = wave.stamp
 
 
-def _acquire_writers(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
+def _acquire_writers(on: Scene, shadow: Shadow, chunk: Cells) -> None:
     def acquire(id: Value, members: Value) -> None:
         entry = entry_at(shadow.log, id)
         with when(~is_forgotten(shadow.log, id) & ~shadow.is_lds):
@@ -263,7 +296,7 @@ def _acquire_writers(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
 def after_marked_load(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
     """A writer changes the cell first, so this finds the one that was read, or a later one."""
     with when((range.writes != 0) & is_marked_load(on, range)):
-        shadow = _Shadow(on, range)
+        shadow = Shadow(on, range)
         with each_chunk(offset, size) as chunk:
             _acquire_writers(on, shadow, chunk)
 
@@ -272,11 +305,14 @@ def after_marked_load(on: Scene, range: View, offset: Value, size: Value, piece:
 def after_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
     with when(range.writes == 0):
         give(constant(0, u32))
-    shadow, wave, group = _Shadow(on, range), on.wave, on.group
+    shadow, wave = Shadow(on, range), on.wave
     deed = select(on.plays(Role.SWAPS), constant(Deed.SWAP, u32), Deed.ATOMIC)
     deed = select(on.plays(Role.POLLS), Deed.POLL, deed)
     # A wave that spins has nothing new to release, and would fill the log.
     releases = wave.spun_on != range.start + offset
+    shadow.begin(Deed.ATOMIC)
+    with when(~shadow.is_lds):
+        shadow.begin(Deed.WRITE)
     wave.spun_on = select(on.plays(Role.POLLS), range.start + offset, 0)
     with each_chunk(offset, size) as chunk:
         shadow.judge(range.writes, chunk, deed)
@@ -285,15 +321,21 @@ def after_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Valu
             _acquire_writers(on, shadow, chunk)
         _keep_stores(on, shadow, chunk)
         with when(releases & shadow.is_lds):
-            with when((shadow.own_id == 0) & (group.waves > 1)):
-                group.lds_chain = add_entry(on, on.launch.log, deed, group.lds_chain)
-                entry_at(order.global_log(on), group.lds_chain).released = wave.stamp
-            shadow.record(range.writes, chunk, chunk.bytes != 0, shadow.entry_for(deed))
+            shadow.record(range.writes, chunk, chunk.bytes != 0, release_in_lds(on, shadow, deed))
         with when(releases & ~shadow.is_lds):
             _extend_chains(on, shadow, chunk, deed)
 
 
-def _keep_stores(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
+def release_in_lds(on: Scene, shadow: Shadow, deed: Value) -> Value:
+    """A group's atomics in its LDS share one chain of nodes. Return the id for their cells."""
+    group = on.group
+    with when((shadow.own_id == 0) & (group.waves > 1)):
+        group.lds_chain = add_entry(on, on.launch.log, deed, group.lds_chain)
+        entry_at(order.global_log(on), group.lds_chain).released = on.wave.stamp
+    return shadow.entry_for(deed)
+
+
+def _keep_stores(on: Scene, shadow: Shadow, chunk: Cells) -> None:
     """A plain store races with other waves' atomics too, so it moves to the cell for reads."""
 
     def keep(id: Value, members: Value) -> None:
@@ -304,7 +346,7 @@ def _keep_stores(on: Scene, shadow: _Shadow, chunk: Cells) -> None:
     _each_id(cells >> CELL_SHIFT, shadow.is_recent(cells) & (chunk.bytes != 0), keep)
 
 
-def _extend_chains(on: Scene, shadow: _Shadow, chunk: Cells, deed: Value) -> None:
+def _extend_chains(on: Scene, shadow: Shadow, chunk: Cells, deed: Value) -> None:
     """Each dword's cell gets a node that leads to the one that it had."""
     previous = Variable(constant(-1, u32))
     with each_set_bit(mask_bits(chunk.bytes != 0)) as index, loop() as attempts:

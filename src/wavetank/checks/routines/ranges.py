@@ -17,6 +17,7 @@ from wavetank.ir.control import block, call, counting, each_set_bit, give, loop,
 from wavetank.ir.memory import Variable, View, load
 from wavetank.ir.operations import (
     any_lane,
+    count_ones,
     leading_zeros,
     mask_bits,
     minimum,
@@ -36,6 +37,10 @@ from wavetank.isa.apertures import (
 from wavetank.isa.targets import WAVE_SIZE
 
 _CHUNK = 16
+#: A sweep deals with about this many dwords in the time that a visitor takes for a short run.
+_DWORDS_FOR_A_RUN = 8
+#: Ranges like these are not cached, since instructions share the cache's places.
+_WARY = int(Area.FORBIDDEN | Area.READ_ONLY)
 
 
 class Walk(IntFlag):
@@ -182,23 +187,25 @@ def _neighbours(spill: View, type: Type) -> tuple[Value, Value, Value]:
     return following.get(), same.get(), private.get() != 0
 
 
-def _walk(type: Type, on: Scene, spill_address: Value, visit: Value, walk: Value) -> None:
-    spill, run = View(Spill, spill_address), on.wave.part("run")
-    on.worker.spill = spill_address
-    lanes, size = spill.lanes, spill.size.to(u64)
-    with when(lanes == 0):
-        give(constant(0, u32))
-    following, same, private = _neighbours(spill, type)
-    scattered = (spill.is_ragged != 0) | (spill.pitch != 4) & (size != 4) | private
-    doubtful = Variable(select(scattered | has(walk, Walk.LANE_BY_LANE), lanes, 0))
-    starts = lanes & ~((following | same) & lanes << 1)
-    first_lane = trailing_zeros(lanes)
-    in_step = lanes & ~(following & lanes << 1) == 1 << first_lane
-    run.lane, run.pitch = first_lane, select(in_step & ~scattered, size, 0)
-    run.base = _address(spill, type, first_lane)
+def _likely_range(on: Scene, type: Type, address: Value) -> View:
+    if type != u64:
+        return on.group.part("lds")
     cached = cached_range(on.worker, on.site)
+    found = Variable(cached.address)
+    with when(~_contains(cached, address), likely=False):
+        found.set(find_range(on, address))
+        with when(~_is_own(address) & (View(Range, found.get()).area & _WARY == 0)):
+            copy(cached.address, found.get(), sizeof(Range))
+    return View(Range, found.get())
+
+
+def _walk_runs(
+    on: Scene, type: Type, spill: View, visit: Value, walk: Value, lanes: Value, starts: Value
+) -> Value:
+    """Return the lanes of the runs that are not within one range which allows the access."""
+    size, doubtful = spill.size.to(u64), Variable(constant(0, u64))
     last_start, last_size = Variable(constant(0, u64)), Variable(constant(0, u64))
-    with each_set_bit(starts & ~doubtful.get()) as lane, block() as done:
+    with each_set_bit(starts) as lane, block() as done:
         later = starts >> lane >> 1 << lane << 1
         members = lanes & (later & 0 - later) - 1 & constant(-1, u64) << lane
         address = _address(spill, type, lane)
@@ -206,24 +213,47 @@ def _walk(type: Type, on: Scene, spill_address: Value, visit: Value, walk: Value
         done.leave_if((address == last_start.get()) & (length == last_size.get()))
         last_start.set(address)
         last_size.set(length)
-        found = Variable(cached.address if type == u64 else on.group.address_of("lds"))
-        if type == u64:
-            with when(~_contains(cached, address), likely=False):
-                found.set(find_range(on, address))
-                with when(~_is_own(address) & (View(Range, found.get()).area & _WARY == 0)):
-                    copy(cached.address, found.get(), sizeof(Range))
-        range = View(Range, found.get())
+        range = _likely_range(on, type, address)
         with when(~_holds(range, address, length) | (range.area & _objections(walk) != 0)):
             doubtful.set(doubtful.get() | members)
             last_size.set(0)
             done.leave()
         _visit(on, visit, range, address, length, lane * LANE_BYTES)
-    _walk_lanes(on, type, spill, visit, walk, doubtful.get())
+    return doubtful.get()
 
 
-#: Ranges like these are not cached, since instructions share the cache's places.
-_WARY = int(Area.FORBIDDEN | Area.READ_ONLY)
+def _walk(
+    type: Type, on: Scene, spill_address: Value, visit: Value, sweep: Value, walk: Value
+) -> None:
+    spill, run = View(Spill, spill_address), on.wave.part("run")
+    on.worker.spill = spill_address
+    lanes, size = spill.lanes, spill.size.to(u64)
+    with when(lanes == 0):
+        give(constant(0, u32))
+    following, same, private = _neighbours(spill, type)
+    in_pieces = (spill.is_ragged != 0) | (spill.pitch != 4) & (size != 4) | private
+    first_lane = trailing_zeros(lanes)
+    in_step = lanes & ~(following & lanes << 1) == 1 << first_lane
+    run.lane, run.pitch = first_lane, select(in_step & ~in_pieces, size, 0)
+    run.base = first_address = _address(spill, type, first_lane)
+    left = Variable(lanes)
 
-#: These take a spill, a visitor and a `Walk`.
-walk_lds = routine(pointer, pointer, u32)(partial(_walk, u32))
-walk_memory = routine(pointer, pointer, u32)(partial(_walk, u64))
+    def starts() -> Value:
+        return left.get() & ~((following | same) & left.get() << 1)
+
+    with when(~in_pieces & ~has(walk, Walk.LANE_BY_LANE)):
+        distinct = lanes & ~(same & lanes << 1)
+        dwords, runs = count_ones(distinct) * ((size + 3) // 4), count_ones(starts())
+        with when((sweep != 0) & (runs > 1) & (runs * _DWORDS_FOR_A_RUN > dwords)):
+            range = _likely_range(on, type, first_address)
+            with when(range.area & _objections(walk) == 0):
+                narrow = constant(type != u64, u32)
+                rest = call(sweep, u64, on.wave.address, range.address, distinct, narrow)
+                left.set(select(rest == 0, rest, rest | lanes & ~distinct))
+        left.set(_walk_runs(on, type, spill, visit, walk, left.get(), starts()))
+    _walk_lanes(on, type, spill, visit, walk, left.get())
+
+
+#: These take a spill, a visitor, a sweep or null, and a `Walk`.
+walk_lds = routine(pointer, pointer, pointer, u32)(partial(_walk, u32))
+walk_memory = routine(pointer, pointer, pointer, u32)(partial(_walk, u64))

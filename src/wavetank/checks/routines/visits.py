@@ -10,10 +10,10 @@ from wavetank.ir.memory import View
 from wavetank.ir.types import u32
 from wavetank.ir.values import Value, constant, select
 
-_SHADOWED = Check.RACE | Check.WAITCNT | Check.INIT
+SHADOWED = Check.RACE | Check.WAITCNT | Check.INIT
 
 
-def _note_reach(on: Scene, range: View, *, writes: bool) -> None:
+def note_reach(on: Scene, range: View, *, writes: bool) -> None:
     wave, is_lds = on.wave, has(range.area, Area.LDS)
     if Check.WAITCNT in on.checking:
         wave.areas |= select(is_lds, constant(Area.LDS, u32), waits.BEYOND_LDS)
@@ -33,18 +33,18 @@ def _read(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> N
             waits.check_lds_read(on, offset, size, piece)
 
 
-@visitor(_SHADOWED)
+@visitor(SHADOWED)
 def before_load(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
-    _note_reach(on, range, writes=False)
+    note_reach(on, range, writes=False)
     _read(on, range, offset, size, piece)
     if Check.RACE in on.checking:
         with when((range.writes != 0) & ~races.is_marked_load(on, range)):
             races.check_read(on, range, offset, size)
 
 
-@visitor(_SHADOWED)
+@visitor(SHADOWED)
 def before_store(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
-    _note_reach(on, range, writes=True)
+    note_reach(on, range, writes=True)
     if Check.INIT in on.checking:
         with when(range.defined != 0):
             definedness.define(range, offset, size)
@@ -56,9 +56,9 @@ def before_store(on: Scene, range: View, offset: Value, size: Value, piece: Valu
             races.check_write(on, range, offset, size)
 
 
-@visitor(_SHADOWED)
+@visitor(SHADOWED)
 def before_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
-    _note_reach(on, range, writes=True)
+    note_reach(on, range, writes=True)
     _read(on, range, offset, size, piece)
 
 
@@ -67,6 +67,7 @@ def visit_copy(on: Scene, range: View, offset: Value, size: Value, write: Value)
     wave = on.wave
     wave.stamp = wave.global_id = wave.unfenced = 0
     wave.set_element("harmless", 0, 0)
+    on.group.first_id = on.launch.first_id
     with when(write == 0):
         races.check_read(on, range, offset, size)
     with when(write != 0):

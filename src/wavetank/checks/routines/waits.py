@@ -107,11 +107,16 @@ def check_registers(on: Scene) -> None:
                 )
 
 
-def note_lds_write(on: Scene, offset: Value, size: Value) -> None:
+def next_writer(on: Scene) -> Value:
+    """The instruction writes the LDS. Return what stands for it there."""
     counter = (~on.plays(Role.LOADS_TO_LDS)).to(u32)
     queue = on.wave.part("queues", counter.to(u64))
     queue.last_lds_write = number = queue.issued + 1
-    writer = number << _NUMBER_SHIFT | counter << _COUNTER_SHIFT | on.wave.index
+    return number << _NUMBER_SHIFT | counter << _COUNTER_SHIFT | on.wave.index
+
+
+def note_lds_write(on: Scene, offset: Value, size: Value) -> None:
+    writer = next_writer(on)
     with each_chunk(offset, size) as chunk:
         writers = select(chunk.bytes != 0, writer, chunk.load(on.group.writers))
         store(on.group.writers + chunk.first * 4, writers)
@@ -121,9 +126,13 @@ def _has_unwaited_write(queue: View) -> Value:
     return queue.last_lds_write > queue.done
 
 
-def check_lds_read(on: Scene, offset: Value, size: Value, piece: Value) -> None:
+def lds_may_be_early(on: Scene) -> Value:
     loading = _has_unwaited_write(on.wave.part("queues", Counter.VECTOR_MEMORY))
-    with when(loading | (on.group.is_unsettled != 0), likely=False):
+    return loading | (on.group.is_unsettled != 0)
+
+
+def check_lds_read(on: Scene, offset: Value, size: Value, piece: Value) -> None:
+    with when(lds_may_be_early(on), likely=False):
         _check_writers(on, offset, size, piece // LANE_BYTES)
 
 

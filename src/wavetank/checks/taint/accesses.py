@@ -82,7 +82,7 @@ class _Lanes(TaintLanes):
         spill.lanes = spill.is_ragged = 0
         spill_access(spill, self, access, self.first)
         walker = walk_lds if access.space is Space.LDS else walk_memory
-        walker(on, spill.address, visitor.pointer(on), how | Walk.LANE_BY_LANE)
+        walker(on, spill.address, visitor.pointer(on), 0, how | Walk.LANE_BY_LANE)
 
     def _fetch(self, access: Access) -> list[Value]:
         count, data = -(-access.size // 4), self.wave.on.worker.address_of("data")
