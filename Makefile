@@ -12,7 +12,7 @@ JOBS ?= auto
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test test-long lint bench validate test-timing test-translated test-random test-libraries test-full-system test-ml clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-translated test-checked test-random test-libraries test-full-system test-ml clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -51,6 +51,10 @@ test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs 
 
 test-translated: rocm test-tools .venv/installed-dev ## run the tests of instructions and programs with all code translated
 	WAVETANK_TRANSLATE=always $(BIN)/pytest -n $(JOBS) tests/isa tests/hip tests/random_programs $(ARGS)
+
+test-checked: rocm test-tools .venv/installed-dev ## run tests with `--check all`; ARGS names them
+	@mkdir -p build/checked
+	WAVETANK_TEST_CHECK_RESULTS=$(CURDIR)/build/checked $(BIN)/pytest $(or $(ARGS),tests/libraries)
 
 test-random: rocm .venv/installed-dev ## compare hundreds of random programs with the host
 	$(BIN)/python -m tests.random_programs $(ARGS)

@@ -115,6 +115,13 @@ class Checker:
         self._history.pop(serial - _HISTORY, None)
         return work
 
+    def end_work(self, work: Work) -> None:
+        assert work.shadow
+        if not work.shadow.has_entries:
+            work.subject.order.drop(work.shadow.timeline, work.serial)
+        work.acquired = work.shadow.acquired
+        work.arena = work.shadow = work.space = None
+
     def expect(self, work: Work, kernel: Kernel) -> None:
         """The launch that the engine is given next is this one."""
         assert work.space
@@ -182,8 +189,7 @@ class Checker:
         _hear_from(work)
         slots = state.arena_used // state.plan.group_stride if state.plan.group_stride else 0
         self._arenas.give_back(work.arena, slots * work.shadow.group_stride)
-        work.acquired = work.shadow.acquired
-        work.arena = work.shadow = work.space = None
+        self.end_work(work)
 
     def _describe_sightings(self) -> None:
         while self._sightings:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from wavetank.checks.allocations import Allocation, Call, Kind
 from wavetank.checks.findings import Block, Finding, Party
 from wavetank.checks.sites import Sites
-from wavetank.checks.sources import callers_of, located
+from wavetank.checks.sources import callers_of, is_atomic_in_source, located
 from wavetank.checks.state import (
     FIRST_VECTOR_BIT,
     UNKNOWN_LANE,
@@ -215,6 +215,8 @@ class Describer:
             lane = other.lane + (place - other.base) % (1 << 32) // other.pitch
         first = self._party(own, _verb(own.deed))
         second = self._party(other, f"earlier {_verb(other.deed)}", lane)
+        if _is_atomic(own, first) and _is_atomic(other, second):
+            return None
         pair = f"nothing orders this {first.action} and an {second.action}"
         if _in_lds(place):
             message = f"{pair} by another wave, at offset {_lds_offset(place):,} of the LDS"
@@ -321,6 +323,11 @@ class Describer:
         if origin.allocation != sighting.allocation or sighting.allocation not in carried:
             store, (load, _) = self._party(sighting.own, "stored"), self._load(work, origin)
             carried[sighting.allocation] = store, load, origin.place
+
+
+def _is_atomic(entry: Entry, party: Party) -> bool:
+    operation = "load" if entry.deed == Deed.READ else "store"
+    return entry.deed >= Deed.COHERENT_WRITE or is_atomic_in_source(party, operation)
 
 
 def _in_lds(place: int) -> bool:

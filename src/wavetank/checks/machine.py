@@ -154,7 +154,7 @@ class _SdmaQueue(SdmaQueue):
         self._timeline.start = self._timeline.whole
         work = self._work = self._timeline.begin()
         yield from super()._move(transfer, steps)
-        work.shadow = work.space = None
+        self.checker.end_work(work)
 
     @contextmanager
     def _piece(self, piece: Transfer) -> Iterator[None]:

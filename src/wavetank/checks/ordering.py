@@ -3,7 +3,7 @@
 That one thing ended before another began orders nothing: something must have waited for it.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 from operator import itemgetter
@@ -45,6 +45,14 @@ class Order:
         del self._unseen[timeline][:-_REMEMBERED]
         self.everything = join(self.everything, {timeline: serial})
         return floor
+
+    def drop(self, timeline: int, serial: int) -> None:
+        """Work that has left no entries need not hold a floor down. Of ROCr's own, which loads
+        code, the host is never seen to see the end."""
+        unseen = self._unseen.get(timeline, [])
+        index = bisect_left(unseen, serial, key=_serial)
+        if unseen[index : index + 1] and unseen[index][0] == serial:
+            del unseen[index]
 
     def up_to(self, serial: int) -> Clock:
         return {line: min(serial, last) for line, last in self.everything.items()}

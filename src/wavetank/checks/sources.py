@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import linecache
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -53,6 +54,12 @@ def located(party: Party, places: Sequence[Place]) -> Party:
         return party
     callers = tuple(f"{file}:{line}" for file, line in places[1:])
     return replace(party, file=places[0].file, line=places[0].line, called_from=callers)
+
+
+def is_atomic_in_source(party: Party, operation: str) -> bool:
+    """Whether its line has an atomic `load` or `store`, which may compile to a plain one."""
+    text = linecache.getline(party.file, party.line) if party.file and party.line else ""
+    return bool(re.search(rf"atomic_{operation}|\.{operation}\(.*memory_order", text))
 
 
 def _own(places: Sequence[Place]) -> list[Place]:

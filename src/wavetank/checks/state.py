@@ -305,6 +305,7 @@ class LaunchShadow(Structure):
         ("first_id", c_uint32),
         # For each queue, the serial up to which its work is ordered before this.
         ("known", c_uint32 * TIMELINES),
+        ("has_entries", c_uint32),
         ("has_published", c_uint32),
         ("wrote_to_host", c_uint32),
         # The highest serial of other work that a wave has synchronised with.

@@ -58,5 +58,6 @@ def is_padding(unwritten: Bytes, offset: int) -> bool:
     is_last_element = lengths.size == 1 and unwritten[-1] and lengths[0] % 4 == 0
     _, repeats = np.unique(lengths, return_counts=True)
     recurs &= repeats.min() >= unwritten.size // _LARGEST_STRUCTURE
-    is_little = 2 * lengths.sum() < unwritten.size
-    return bool(is_aligned and recurs and is_little and not is_last_element)
+    # So are gaps as long as what is between them more likely every other element.
+    alternates = 2 * lengths.sum() >= unwritten.size and (alignments == 2 * lengths).all()
+    return bool(is_aligned and recurs and not alternates and not is_last_element)

@@ -65,6 +65,9 @@ template <class E> struct Filled : Fresh<E> {
 
 int main(int argc, char **argv)
 {
+    void *leaked;
+    if (argc > 2 && std::string(argv[2]) == "leak")
+        OK(hipMalloc(&leaked, 100));
     for (const Case &each : cases) {
         if (argc > 2 && std::string(argv[2]) != each.name)
             continue;

@@ -270,3 +270,14 @@ KERNEL barrier_in_loop(int *data, int n)
     }
 }
 CASE(uneven_loop) { barrier_in_loop<BUG><<<1, 128>>>(Filled<int>(256), 192); }
+
+KERNEL leave_early(int *data, int n)
+{
+    if (BUG && T >= n)
+        return;
+    int value = T < n ? data[n - 1 - T] : 0;
+    __syncthreads(); // divergent-barrier: early_return
+    if (T < n)
+        data[T] = value;
+}
+CASE(early_return) { leave_early<BUG><<<1, 256>>>(Filled<int>(100), 100); }

@@ -44,6 +44,8 @@ def add_entry(on: Scene, log_address: Value, deed: Value, previous: Value) -> Va
     with when(is_global):
         number.set(fetch_and_add(log.address_of("next"), constant(1, u64)))
         group.born = number.get()
+        with when(on.launch.has_entries == 0):
+            on.launch.has_entries = 1
         group.first_id = select(group.first_id == 0, group.born, group.first_id)
     with when(~is_global):
         log.next += 1

@@ -66,38 +66,32 @@ def _sweep(needs: Check) -> Callable[[Callable[[Scene, View, Variable, Value], N
     return register
 
 
-def _look_at_values(on: Scene, range: View, lanes: Value, is_narrow: Value) -> None:
-    """Lanes that this cannot look at are left by every other loop too."""
-    if Check.INIT in on.checking:
-        defined, missing = range.defined, Variable(constant(0, u32))
-        with when(defined != 0), _each_dword(on, range, Variable(lanes), is_narrow) as dword:
-            missing.set(missing.get() | dword.bytes & ~load(defined + dword.number, u8).to(u32))
-        on.wave.met_unwritten |= (missing.get() != 0).to(u32)
-
-
-def _begin_reading(on: Scene, range: View, left: Variable, is_narrow: Value) -> None:
+@contextmanager
+def _each_read(on: Scene, range: View, left: Variable, is_narrow: Value) -> Iterator[_Dword]:
+    """The same, with what the other checks ask of a read."""
     if Check.WAITCNT in on.checking:
         with when(has(range.area, Area.LDS) & waits.lds_may_be_early(on)):
             give(left.get())
-    _look_at_values(on, range, left.get(), is_narrow)
-
-
-def _pass_all(on: Scene, range: View, left: Variable, is_narrow: Value) -> None:
-    with _each_dword(on, range, left, is_narrow):
-        pass
+    defined, missing = range.defined, Variable(constant(0, u32))
+    with _each_dword(on, range, left, is_narrow) as dword:
+        if Check.INIT in on.checking:
+            with when(defined != 0):
+                state = load(defined + dword.number, u8).to(u32)
+                missing.set(missing.get() | dword.bytes & ~state)
+        yield dword
+    on.wave.met_unwritten |= (missing.get() != 0).to(u32)
 
 
 @_sweep(SHADOWED)
 def before_load(on: Scene, range: View, left: Variable, is_narrow: Value) -> None:
     note_reach(on, range, writes=False)
-    _begin_reading(on, range, left, is_narrow)
     if Check.RACE in on.checking:
         with when((range.writes != 0) & ~races.is_marked_load(on, range)):
             shadow = Shadow(on, range)
             shadow.begin(Deed.READ)
             id, writes, reads = shadow.entry_for(Deed.READ), range.writes, range.reads
             is_written, (low, high) = shadow.has_recent_write(), shadow.surely_unordered()
-            with _each_dword(on, range, left, is_narrow) as dword:
+            with _each_read(on, range, left, is_narrow) as dword:
                 with when(is_written):
                     dword.give_up_if(dword.cell(writes) >= shadow.floor)
                 cell = dword.cell(reads)
@@ -106,7 +100,8 @@ def before_load(on: Scene, range: View, left: Variable, is_narrow: Value) -> Non
                     dword.record(reads, id)
                 dword.give_up_if(~is_free & ((cell < low) | (cell >= high)))
             give(left.get())
-    _pass_all(on, range, left, is_narrow)
+    with _each_read(on, range, left, is_narrow):
+        pass
 
 
 @_sweep(SHADOWED)
@@ -134,14 +129,15 @@ def before_store(on: Scene, range: View, left: Variable, is_narrow: Value) -> No
                 dword.give_up_if(is_taken | (dword.cell(reads) >= shadow.floor))
                 dword.record(writes, id)
             give(left.get())
-    _pass_all(on, range, left, is_narrow)
+    with _each_dword(on, range, left, is_narrow):
+        pass
 
 
 @_sweep(SHADOWED)
 def before_atomic(on: Scene, range: View, left: Variable, is_narrow: Value) -> None:
     note_reach(on, range, writes=True)
-    _begin_reading(on, range, left, is_narrow)
-    _pass_all(on, range, left, is_narrow)
+    with _each_read(on, range, left, is_narrow):
+        pass
 
 
 @_sweep(Check.RACE)
