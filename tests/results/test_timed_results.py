@@ -8,11 +8,11 @@ import pytest
 from tests.support.assembly import Kernel, assemble
 from tests.support.device import BARRIER_BIT, UNMAPPED, Aql, Host, dispatch
 from tests.support.results import dumps, kernel_rows, total
-from wavetank.cli.summary import Summary
+from wavetank.cli.text.summary import Summary
 from wavetank.config import load_gpu
 from wavetank.device.timed.machine import TimedMachine
 from wavetank.results.folder import ResultsFolder
-from wavetank.results.stats_style import StatsStyle
+from wavetank.results.stats.style import StatsStyle
 
 #: It loads four lines twice, stores to them, and reads the LDS with two lanes on each bank.
 MIX = """

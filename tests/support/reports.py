@@ -13,7 +13,7 @@ from wavetank.config import load_gpu
 from wavetank.device.timed.machine import TimedMachine
 from wavetank.results.folder import ResultsFolder
 from wavetank.results.report.kernel import KernelReport
-from wavetank.results.report.run import Run
+from wavetank.results.report.reading.run import Run
 
 
 def reports(folder):

@@ -37,9 +37,9 @@ def diff(
       wavetank diff before after
       wavetank diff main-results results --fail-above 5
     """
-    from wavetank.cli.diff_text import diff_text
+    from wavetank.cli.text.diff import diff_text
     from wavetank.results.report.comparison import Comparison
-    from wavetank.results.report.run import Run
+    from wavetank.results.report.reading.run import Run
 
     if fail_above is not None and not math.isfinite(fail_above):
         raise UsageError(f"--fail-above takes a percentage, not {fail_above}")

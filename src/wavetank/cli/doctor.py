@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from wavetank.binary import rocm
-from wavetank.cli.table import format_table
+from wavetank.cli.text.table import format_table
 from wavetank.config import default_presets
 
 _NOT_READY_STATUS = 1

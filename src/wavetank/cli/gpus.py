@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli.table import format_table
+from wavetank.cli.text.table import format_table
 from wavetank.config import default_presets, load_gpu, preset_names, to_toml
 from wavetank.config.kinds import format_size
 

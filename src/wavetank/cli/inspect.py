@@ -14,7 +14,7 @@ from wavetank.binary.reading import printable
 from wavetank.binary.resources import Resources
 from wavetank.binary.survey import Selection, Survey, Surveyed
 from wavetank.cli.kernel_options import compile_pattern
-from wavetank.cli.table import format_table
+from wavetank.cli.text.table import format_table
 from wavetank.config import load_gpu
 
 if TYPE_CHECKING:

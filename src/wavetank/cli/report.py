@@ -40,9 +40,9 @@ def report(
       wavetank report results --html report.html
       wavetank report results --kernel gemm
     """
-    from wavetank.cli.report_text import report_text
+    from wavetank.cli.text.report import report_text
     from wavetank.results.report.kernel import KernelReport
-    from wavetank.results.report.run import Run
+    from wavetank.results.report.reading.run import Run
 
     pattern, run = compile_pattern(kernel), Run(directory)
     kernels = [
@@ -53,7 +53,7 @@ def report(
     if pattern and not kernels:
         raise UsageError(f"no kernel's name in {directory} has a match for {kernel!r}")
     if html:
-        from wavetank.results.report.html import write_page
+        from wavetank.results.report.page.html import write_page
 
         write_page(html, run, kernels, top or _ON_THE_PAGE)
     print(report_text(run, kernels, top or _EXPLAINED))

@@ -57,7 +57,7 @@ def _summarized(gpu: GpuConfig, results: Path) -> Iterator[Listener]:
     summaries = []
 
     def listen(events: EventStream) -> None:
-        from wavetank.cli.summary import Summary
+        from wavetank.cli.text.summary import Summary
 
         summaries.append(Summary(gpu, events))
 

@@ -27,14 +27,14 @@ from wavetank.device.events import (
 )
 from wavetank.errors import WavetankError
 from wavetank.results.paging import PagingTotals
-from wavetank.results.stats_style import StatsStyle
+from wavetank.results.stats.style import StatsStyle
 from wavetank.results.trace.options import CTF_FOLDER, TraceOptions, files_of
 
 if TYPE_CHECKING:
     from wavetank.results.kernel_table import KernelTable
     from wavetank.results.profile import Profile
-    from wavetank.results.stats_file import StatsFile
-    from wavetank.results.trace.writing import Trace
+    from wavetank.results.stats.file import StatsFile
+    from wavetank.results.trace.sending import Trace
 
 FORMAT_VERSION = 1
 
@@ -128,7 +128,7 @@ class ResultsFolder:
 
     def listen(self, events: EventStream) -> None:
         from wavetank.results.kernel_table import KernelTable
-        from wavetank.results.stats_file import StatsFile
+        from wavetank.results.stats.file import StatsFile
 
         config, style = self._config, self._stats_style
         with self._writing():
@@ -141,7 +141,7 @@ class ResultsFolder:
                 events.subscribe(PagesMoved, self._stats.add_paging)
                 events.subscribe(PagesMoved, self._paging.add)
             if self.trace_options:
-                from wavetank.results.trace.writing import Trace
+                from wavetank.results.trace.sending import Trace
 
                 self._trace = Trace(self.path, config, self.trace_options, events, self._writing)
         events.subscribe(QueueCreated, self._table.note_queue)

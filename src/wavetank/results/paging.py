@@ -36,7 +36,7 @@ class PagingTotals:
         self.busy_ns += event.end_ns - event.start_ns
 
     def sentence(self) -> str:
-        from wavetank.results.report.units import amount, counted, duration
+        from wavetank.results.units import amount, counted, duration
 
         evicted = f" ({amount(self.evicted_bytes, 'B')} evicted)" * bool(self.evicted_bytes)
         return (

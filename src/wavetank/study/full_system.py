@@ -15,15 +15,15 @@ from wavetank.errors import UsageError, WavetankError
 from wavetank.guest.options import may_use_kvm
 from wavetank.guest.run import GuestRun, Job
 from wavetank.guest.snapshot import MachineState, Pieces, Snapshot
-from wavetank.study.boundary import Boundary
 from wavetank.study.checkpoint import records
 from wavetank.study.checkpoint.destination import Destination
 from wavetank.study.checkpoint.file import Checkpoint
 from wavetank.study.checkpoint.gpu import parameters_of
 from wavetank.study.checkpoint.program import describe_program, difference
+from wavetank.study.machine.boundary import Boundary
+from wavetank.study.machine.rig import Rig
+from wavetank.study.machine.solitude import Company
 from wavetank.study.plan import Plan, Saving
-from wavetank.study.rig import Rig
-from wavetank.study.solitude import Company
 
 #: The parameters that the guest's driver and runtime have read, and sized things by.
 _KNOWN_TO_GUEST = (

@@ -50,7 +50,7 @@ def replay(
 ) -> None:
     from wavetank.study.checkpoint.caches import load_caches
     from wavetank.study.checkpoint.playback import Playback
-    from wavetank.study.rig import Rig
+    from wavetank.study.machine.rig import Rig
 
     index = checkpoint.index
     gpus, playback = [gpu] * index.gpu_count, Playback(index.recording, checkpoint.read)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from wavetank.device.machine import Machine
     from wavetank.driver.custody import Custodian
     from wavetank.study.checkpoint.destination import Destination
-    from wavetank.study.checkpoint.follower import Follower
-    from wavetank.study.rig import Rig
+    from wavetank.study.checkpoint.following.follower import Follower
+    from wavetank.study.machine.rig import Rig
 
 
 class StudiedRun:
@@ -62,7 +62,7 @@ class StudiedRun:
                 say(complaint)
 
     def _build_machine(self) -> Machine:
-        from wavetank.study.rig import Rig
+        from wavetank.study.machine.rig import Rig
 
         plan, simulation = self._plan, self.simulation
         rig = self._rig = Rig(
@@ -79,8 +79,8 @@ class StudiedRun:
 
     def _follow(self, rig: Rig) -> Follower:
         from wavetank.study.checkpoint.program import describe_program
-        from wavetank.study.checkpoint.recorder import Recorder
-        from wavetank.study.checkpoint.restorer import Restorer
+        from wavetank.study.checkpoint.recording.recorder import Recorder
+        from wavetank.study.checkpoint.restoring.restorer import Restorer
 
         plan, program = self._plan, describe_program(self._program, self._command)
         if plan.restoring:

@@ -20,7 +20,7 @@ from wavetank.driver.preflight import check_gpu
 from wavetank.driver.simulation import Mode, Simulation
 from wavetank.errors import UsageError, WavetankError
 from wavetank.results.folder import FIXED_NAMES, ResultsFolder
-from wavetank.results.stats_style import StatsStyle
+from wavetank.results.stats.style import StatsStyle
 from wavetank.study.run import StudiedRun
 
 _STDOUT, _STDERR = 1, 2

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wavetank.results.report.calls import Calls
 from wavetank.results.report.kernel import MIX, KernelReport
-from wavetank.results.report.run import Run
-from wavetank.results.report.units import amount, count, duration, percent
+from wavetank.results.report.reading.calls import Calls
+from wavetank.results.report.reading.run import Run
+from wavetank.results.units import amount, count, duration, percent
 
 _DECORATION = re.compile(r"^void |\(anonymous namespace\)::|[<(].*")
 

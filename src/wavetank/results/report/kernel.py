@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
-from wavetank.results.report.calls import Calls
-from wavetank.results.report.listing import Listing
-from wavetank.results.report.roofline import Roofline, roofline
-from wavetank.results.report.run import Run
-from wavetank.results.report.units import amount, count, duration, percent, ratio
-from wavetank.results.report.usage import Usage
-from wavetank.results.report.verdict import Verdict
+from wavetank.results.report.analysis.roofline import Roofline, roofline
+from wavetank.results.report.analysis.usage import Usage
+from wavetank.results.report.analysis.verdict import Verdict
+from wavetank.results.report.reading.calls import Calls
+from wavetank.results.report.reading.listing import Listing
+from wavetank.results.report.reading.run import Run
+from wavetank.results.units import amount, count, duration, percent, ratio
 from wavetank.timing.counters import WAVE_STATES
 
 _SHAPE = tuple(f"{extent}_{axis}" for extent in ("grid", "group") for axis in "xyz")

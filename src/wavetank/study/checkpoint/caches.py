@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from wavetank.engine.address_space import AddressSpace
 from wavetank.study.checkpoint import records
 from wavetank.study.checkpoint.file import Checkpoint, Writer
-from wavetank.study.history import History
-from wavetank.study.rig import Rig
+from wavetank.study.machine.history import History
+from wavetank.study.machine.rig import Rig
 from wavetank.timing.gpu import TimedGpu
 from wavetank.timing.physical import Place
 from wavetank.timing.saved_state import (

@@ -20,9 +20,9 @@ from wavetank.engine.address_space import AddressSpace, BadAddress, LocalMemory,
 from wavetank.engine.native import sparse_memory
 from wavetank.errors import WavetankError
 from wavetank.study.checkpoint.file import Content
-from wavetank.study.checkpoint.pages import Bytes
+from wavetank.study.checkpoint.following.pages import Bytes
 from wavetank.study.checkpoint.records import PAGE, AnnotationKind, Launch, Patch, Recording, Step
-from wavetank.study.rig import Rig
+from wavetank.study.machine.rig import Rig
 
 ANNOTATIONS: dict[AnnotationKind, type[events.Annotation]] = {
     "begin": events.RangeBegan,

@@ -1,0 +1,1 @@
+"""Reads a results folder back."""

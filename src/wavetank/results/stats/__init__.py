@@ -1,0 +1,1 @@
+"""`stats.txt`, in gem5's format and under its names."""

@@ -1,0 +1,1 @@
+"""The files of a trace. Each format has a module that writes it."""

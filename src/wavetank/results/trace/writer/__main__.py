@@ -1,0 +1,78 @@
+"""The process that writes a trace in each format. `sending` starts it, and sends it notes."""
+
+import contextlib
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from wavetank.config import GpuConfig
+from wavetank.results.trace.formats.ctf import CtfWriter
+from wavetank.results.trace.formats.perfetto import PerfettoWriter
+from wavetank.results.trace.formats.rocprof_csv import CsvWriter
+from wavetank.results.trace.formats.timeline import TimelineWriter
+from wavetank.results.trace.records import Ordered
+from wavetank.results.trace.writer.recorder import Recorder
+
+
+class _Writer(Protocol):
+    def write(self, batch: Ordered) -> None: ...
+
+    def close(self) -> None: ...
+
+
+_WRITERS: dict[str, Callable[[Path, GpuConfig], _Writer]] = {
+    "ctf": CtfWriter,
+    "perfetto": PerfettoWriter,
+    "csv": CsvWriter,
+}
+
+
+def _messages() -> Iterator[Any]:
+    """The last is cut short if wavetank is killed."""
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(sys.stdin.buffer)
+
+
+def _serve(
+    messages: Iterator[Any],
+    folder: Path,
+    gpu: GpuConfig,
+    formats: frozenset[str],
+    ioctls: dict[int, str],
+) -> None:
+    writers: list[_Writer] = [TimelineWriter(folder)]
+    writers += (_WRITERS[name](folder, gpu) for name in sorted(formats))
+
+    def write(batch: Ordered) -> None:
+        for writer in writers:
+            writer.write(batch)
+
+    with contextlib.ExitStack() as stack:
+        for writer in writers:
+            stack.callback(writer.close)
+        recorder = Recorder(write, ioctls)
+        for notes in messages:
+            recorder.take(notes)
+        recorder.close()
+
+
+def main() -> None:
+    # Records make no cycles, and searching millions of them for some would take long.
+    gc.disable()
+    messages = _messages()
+    try:
+        for beginning in messages:
+            _serve(messages, *beginning)
+    except OSError as error:
+        print(error.errno, end="", flush=True)
+    # All is written, and the run waits for this process to end.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Makes a checkpoint of a running program."""

@@ -1,0 +1,1 @@
+"""Brings a program to its checkpoint, without running the kernels before that."""

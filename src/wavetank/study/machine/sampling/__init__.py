@@ -1,0 +1,1 @@
+"""`--sample`: which launches are timed, and the estimates for the others."""
