@@ -4,9 +4,12 @@ import json
 import re
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 import wavetank
 
@@ -14,6 +17,8 @@ TARGET_NAMES = ("gfx900", "gfx902", "gfx906", "gfx908", "gfx90a", "gfx942")
 
 #: The mnemonics of every kernel launched since the set was last cleared.
 launched_opcodes = set()
+#: For each of those launches that ended, its count of instructions and a checksum of its arrays.
+launch_results = []
 
 _MNEMONIC = re.compile(r"^\s*(?:\w+:\s*)?([a-z]\w*?)(?:_e32|_e64|_sdwa|_dpp)?(?=\s|$)", re.M)
 _ARGUMENT_SIZES = {"p": 8, "q": 8, "i": 4}
@@ -52,7 +57,10 @@ class Module:
     def launch(self, name, *arguments, groups=1, group_size=64, lds=0):
         """Runs one kernel to its end. NumPy arrays among the arguments are used in place."""
         launched_opcodes.update(_MNEMONIC.findall(self._kernels[name].body))
-        return self.gpu.launch(self._loaded[name], groups, group_size, *arguments, lds=lds)
+        counts = self.gpu.launch(self._loaded[name], groups, group_size, *arguments, lds=lds)
+        arrays = b"".join(a.tobytes() for a in arguments if isinstance(a, np.ndarray))
+        launch_results.append(f"{name} {counts.wave_instructions} {zlib.crc32(arrays):08x}")
+        return counts
 
 
 def run(target, body, *arguments, groups=1, group_size=64, lds=0, threads=1, **options):
