@@ -130,7 +130,7 @@ def run_full_system(
     results: ResultsFolder,
 ) -> int:
     """Return the program's exit status, or the negated signal that ended it."""
-    from wavetank.guest import signals
+    from wavetank.guest import signals, streams
     from wavetank.guest.card.chips import chip_of
     from wavetank.guest.kernel import release_of
     from wavetank.guest.parts import require_parts
@@ -139,6 +139,7 @@ def run_full_system(
     if options.kernel and not plan.restoring:
         release_of(options.kernel)
     parts = require_parts()
+    streams.fill_closed_streams()
     signals.block()
 
     from wavetank.cli.reporting import watching

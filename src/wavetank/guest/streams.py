@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import sys
 import termios
 import tty
 from collections.abc import Callable
@@ -14,6 +15,13 @@ from wavetank.guest.agent import CHUNK
 _INPUT, _OUTPUT, _ERRORS = range(3)
 _OUTPUT_FLAGS = 1
 _USUAL_SIZE = 24, 80
+
+
+def fill_closed_streams() -> None:
+    """Otherwise the program's output would go to whichever file gets the free number."""
+    for number, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
+        if stream is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
 
 
 def _is_in_foreground() -> bool:
