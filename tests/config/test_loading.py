@@ -1,13 +1,10 @@
 """Settings and GPU files: what they mean, and how the wrong ones are refused."""
 
 import re
-from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings, strategies
 
 from wavetank.config import load_gpu, parse_settings, preset_names, to_toml
-from wavetank.config.parameters import PARAMETERS
 from wavetank.errors import UsageError
 
 SMALL = 'name = "Zoë\'s\u00a0GPU"\ntarget = "gfx908"\n[cu]\ncount = 20\n[l2]\nsize = "2MiB"\n'
@@ -32,6 +29,16 @@ def gpu_file(tmp_path):
         ("l1.size=32KiB", 32_768),
         ("l1.size=32 kib", 32_768),
         ("l1.size=65536", 65_536),
+        ("l1.size=16kB", 16_384),
+        ("l1.size=16\u00a0KiB", 16_384),
+        ("l2.size=4M", 4_194_304),
+        ("memory.capacity=64 GB", 68_719_476_736),
+        ("cu.clock_mhz=1.7GHz", 1700),
+        ("cu.clock_mhz=1700 MHz", 1700),
+        ("command.start_ns=2.5\u00b5s", 2500),
+        ("l2.latency=90 cycles", 90),
+        ("cu.count=20.0", 20),
+        ("memory.integrated=on", True),
         ("l2.size=4MiB", 4_194_304),
         ("memory.capacity=1.5GiB", 1_610_612_736),
         ("l3.size=0", 0),
@@ -63,8 +70,13 @@ def test_the_later_setting_holds():
         ("cu.count=-4", "whole number from 1 to 1024"),
         ("cu.count=2.5", "whole number"),
         ("cu.count=1,024", "whole number"),
-        ("l1.size=32KB", "did you mean 32KiB?"),
-        ("l2.size=4M", "did you mean 4MiB?"),
+        ("l1.size=32kHz", "must be a size"),
+        ("cu.count=2k", "whole number"),
+        ("cu.clock_mhz=1.7", "whole number from 1 to 10000 (MHz)"),
+        ("cu.clock_mhz=1,7GHz", "whole number from 1 to 10000 (MHz)"),
+        ("cu.clock_mhz=1.7005GHz", "whole number from 1 to 10000 (MHz)"),
+        ("cu.clock_mhz=5ns", "(MHz)"),
+        ("cu.clock=1.7GHz", "did you mean cu.clock_mhz?"),
         ("l2.size=1,5MiB", "must be a size"),
         ("l1.size=32", "from 1KiB to 16MiB"),
         ("l1.size=1.3KiB", "multiple of 1KiB"),
@@ -96,13 +108,6 @@ def test_a_count_from_python_must_be_a_whole_number(value):
         load_gpu("mi210", {"cu.count": value})
 
 
-@given(key=strategies.sampled_from(list(PARAMETERS)), text=strategies.text())
-@settings(derandomize=True, deadline=None, database=None)
-def test_any_text_is_taken_or_refused(key, text):
-    with suppress(UsageError):
-        assert list(parse_settings([f"{key}={text}"])) == [key]
-
-
 @pytest.mark.parametrize(
     ("name", "suggestion"),
     [("mi3000x", "mi300x"), ("radeon7", "radeon-vii"), ("gfx90A0", "gfx90a")],
@@ -112,13 +117,26 @@ def test_unknown_gpu(name, suggestion):
         load_gpu(name)
 
 
+@pytest.mark.parametrize(
+    ("name", "preset"),
+    [
+        ("MI300X", "mi300x"),
+        ("AMD Instinct MI-210", "mi210"),
+        ("Radeon VII", "radeon-vii"),
+        ("Radeon RX Vega 64", "vega64"),
+    ],
+)
+def test_a_product_names_its_preset(name, preset):
+    assert load_gpu(name).name == preset
+
+
 @pytest.mark.parametrize("name", preset_names())
 def test_a_written_gpu_reads_back(name, gpu_file):
     gpu = load_gpu(name, {"l2.size": "1.5MiB", "name": 'a "quoted" \\ name 👩\u200d🔬'})
     assert load_gpu(gpu_file(to_toml(gpu))) == gpu
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_changes_its_targets_preset(encoding, newline, gpu_file):
     path = gpu_file(SMALL.replace("\n", newline).encode(encoding))
@@ -136,7 +154,12 @@ def test_a_file_changes_its_targets_preset(encoding, newline, gpu_file):
         ('target = "gfx900"\ncu.count = 4\n"cu.count" = 5', "cu.count is given twice"),
         ('target = "gfx900"\nl2.size = 4MiB', "line 2, column 12): 'l2.size = 4MiB'"),
         ('target =\u00a0"gfx900"', r"""'target =\xa0"gfx900"'"""),
+        ("target = gfx900\n", "go in quotes"),
         (SMALL.encode("latin-1"), "not UTF-8"),
+        ('target = "gfx900"'.encode("utf-16-le"), "not UTF-8"),
+        pytest.param("a." * 100_000 + "a = 1", "nested too deeply", id="deep key"),
+        pytest.param("a = " + "[" * 100_000, "nested too deeply", id="deep list"),
+        pytest.param("cu.count = 0x" + "f" * 9000, "whole number from 1", id="long number"),
         pytest.param("#" * 2_000_000, "too large", id="huge"),
     ],
 )

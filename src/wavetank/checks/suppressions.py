@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from wavetank.checks.findings import KINDS, Finding
 from wavetank.config.spelling import nearest
+from wavetank.config.text_files import read_text
 from wavetank.errors import UsageError
 
 _NAMES = {*KINDS, *KINDS.values(), "*"}
+_LARGEST_FILE = 16 << 20
 
 
 class Suppression(NamedTuple):
@@ -44,10 +46,7 @@ def read_suppressions(paths: Iterable[str | os.PathLike[str]]) -> list[Suppressi
 
 
 def _read(path: Path) -> Iterator[Suppression]:
-    try:
-        lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-    except OSError as error:
-        raise UsageError(f"cannot read the suppressions in {path}: {error.strerror}") from None
+    lines = read_text(path, "the suppressions in", _LARGEST_FILE, errors="replace").splitlines()
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("#"):
             continue
@@ -56,7 +55,7 @@ def _read(path: Path) -> Iterator[Suppression]:
             raise UsageError(
                 f"{path}:{number}: a suppression is KIND:PATTERN, as in race:my_kernel"
             )
-        if what not in _NAMES:
+        if (what := what.lower()) not in _NAMES:
             advice = f"did you mean {nearest(what, _NAMES)}?"
             raise UsageError(f"{path}:{number}: there is no check or kind {what!r}; {advice}")
         yield Suppression(what, where)

@@ -7,6 +7,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
@@ -16,8 +17,22 @@ from wavetank.config.spelling import nearest
 KiB, MiB, GiB, TiB = (1 << shift for shift in (10, 20, 30, 40))
 
 _UNITS = {"TiB": TiB, "GiB": GiB, "MiB": MiB, "KiB": KiB, "B": 1}
-_UNITS_BY_LOWER_CASE = {unit.lower(): factor for unit, factor in _UNITS.items()}
-_NUMBER_AND_UNIT = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt]?i?b|[kmgt]i?)", re.IGNORECASE | re.ASCII)
+#: A kB is 1024 bytes, as it is to gem5 and to the makers of caches and memories.
+_SIZE_UNITS = {"b": 1, "bytes": 1} | {
+    unit[0].lower() + ending: factor
+    for unit, factor in _UNITS.items()
+    if factor > 1
+    for ending in ("", "b", "i", "ib")
+}
+#: For the unit of a count, the others in which it may be given.
+_MULTIPLES: dict[str, dict[str, int | Fraction]] = {
+    "MHz": {"ghz": 1000, "khz": Fraction(1, 1000), "hz": Fraction(1, 10**6)},
+    "ns": {"us": 1000, "\u03bcs": 1000, "ms": 10**6},
+    "GB/s": {"tb/s": 1000},
+}
+_NUMBER_AND_UNIT = re.compile(r"([0-9]{1,40}(?:\.[0-9]{1,40})?)\s*(.*)")
+_SWITCH_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+_SWITCH_WORDS |= {"1": True, "0": False}
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 Value = int | bool | str
@@ -52,9 +67,18 @@ def _whole_number(given: object) -> int | None:
         return None
 
 
+def _quantity(given: object, units: Mapping[str, int | Fraction]) -> int | Fraction | None:
+    """A bare number, or one with any of `units`, whatever its case."""
+    if (bare := _whole_number(given)) is not None or not isinstance(given, str):
+        return bare
+    match = _NUMBER_AND_UNIT.fullmatch(given.strip().casefold())
+    factor = match and {"": 1, **units}.get(match[2])
+    return Fraction(match[1]) * factor if match and factor else None
+
+
 @dataclass(frozen=True)
 class Count:
-    """A whole number in a range."""
+    """A whole number in a range, written bare or with a unit."""
 
     least: int
     most: int
@@ -62,12 +86,12 @@ class Count:
     hexadecimal: bool = False
 
     def read(self, given: object) -> int:
-        number = _whole_number(given)
-        if number is None or not self.least <= number <= self.most:
+        number = _quantity(given, {self.unit.lower(): 1, **_MULTIPLES.get(self.unit, {})})
+        if number is None or number % 1 or not self.least <= number <= self.most:
             unit = f" ({self.unit})" if self.unit else ""
             span = f"from {self.write(self.least)} to {self.write(self.most)}"
             raise ValueError(f"it must be a whole number {span}{unit}")
-        return number
+        return int(number)
 
     def write(self, value: Value) -> str:
         return f"{value:#x}" if self.hexadecimal else str(value)
@@ -84,7 +108,9 @@ class Size:
     unit: str = "bytes"
 
     def read(self, given: object) -> int:
-        size = self._parse(given)
+        size = _quantity(given, _SIZE_UNITS)
+        if size is None:
+            raise ValueError("it must be a size, such as 32KiB, 4MiB, 1.5GiB or 65536")
         if not self.least <= size <= self.most:
             raise ValueError(
                 f"it must be from {format_size(self.least)} to {format_size(self.most)}"
@@ -98,19 +124,6 @@ class Size:
     def write(self, value: Value) -> str:
         return f'"{format_size(int(value))}"'
 
-    @staticmethod
-    def _parse(given: object) -> int | Fraction:
-        if (bare := _whole_number(given)) is not None:
-            return bare
-        match = _NUMBER_AND_UNIT.fullmatch(str(given).strip())
-        if match is None:
-            raise ValueError("it must be a size, such as 32KiB, 4MiB, 1.5GiB or 65536")
-        number, unit = match.groups()
-        if unit.lower() not in _UNITS_BY_LOWER_CASE:
-            binary = f"{number}{unit[0].upper()}iB"
-            raise ValueError(f"the unit {unit} is ambiguous; did you mean {binary}?")
-        return Fraction(number) * _UNITS_BY_LOWER_CASE[unit.lower()]
-
 
 @dataclass(frozen=True)
 class Switch:
@@ -120,9 +133,9 @@ class Switch:
 
     def read(self, given: object) -> bool:
         text = str(given).strip().lower()
-        if text not in ("true", "false"):
+        if text not in _SWITCH_WORDS:
             raise ValueError("it must be true or false")
-        return text == "true"
+        return _SWITCH_WORDS[text]
 
     def write(self, value: Value) -> str:
         return "true" if value else "false"

@@ -1,21 +1,26 @@
 """From a preset's name or a GPU file, and the user's settings, to a checked `GpuConfig`."""
 
-import codecs
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from wavetank.config.kinds import MiB, Policy, Value, format_size
+from wavetank.config.kinds import KiB, Policy, Value, format_size
 from wavetank.config.parameters import PARAMETERS, PRESET_OF_TARGET, GpuConfig, build_gpu
 from wavetank.config.spelling import nearest
+from wavetank.config.text_files import read_text
 from wavetank.errors import UsageError
 
 _PRESETS = Path(__file__).with_name("presets")
-_LARGEST_FILE = MiB
+_LARGEST_FILE, _DEEPEST_KEY = 256 * KiB, 100
 _LONGEST_QUOTE = 80
+#: An assignment of something with letters in it, and no quotes.
+_BARE = re.compile(r"[\w. \t]+=[ \t]*[0-9. ]*[A-Za-z%]")
+#: What a product's name has beyond its preset's.
+_ORNAMENTS = re.compile(r"amd|instinct|radeon(?!\W?vii)|rx|[ _-]")
 
 
 def preset_names() -> tuple[str, ...]:
@@ -64,6 +69,9 @@ def _described_by(gpu: str) -> dict[str, Value]:
         return _preset(preset)
     if preset.endswith(".toml") or os.sep in gpu or os.path.isfile(gpu):
         return _user_file(Path(gpu))
+    for preset in preset_names():
+        if _ORNAMENTS.sub("", gpu.lower()) == preset.replace("-", ""):
+            return _preset(preset)
     suggestion = nearest(gpu, [*preset_names(), *PRESET_OF_TARGET])
     raise UsageError(
         f"unknown GPU {gpu!r}; did you mean {suggestion}? The presets are "
@@ -88,35 +96,29 @@ def _user_file(path: Path) -> dict[str, Value]:
 
 
 def _read_file(path: Path) -> dict[str, Value]:
+    text = read_text(path, "the GPU file", _LARGEST_FILE)
     try:
-        return _checked(_parsed(_read_text(path)), str(path.parent))
-    except OSError as error:
-        raise UsageError(f"cannot read the GPU file {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise UsageError(f"{path}: not UTF-8 text, which a TOML file must be") from None
+        return _checked(_parsed(text), str(path.parent))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _read_text(path: Path) -> str:
-    """Windows' editors and PowerShell's `>` add a byte order mark, which names the encoding."""
-    with path.open("rb") as file:
-        content = file.read(_LARGEST_FILE + 1)
-    if len(content) > _LARGEST_FILE:
-        raise UsageError("too large to be a GPU file")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8-sig")
-
-
 def _parsed(text: str) -> dict[str, object]:
     """An error quotes its line, which shows an invisible character or a size without quotes."""
+    lines = text.split("\n")
+    # The parser's time grows with the square of a key's parts.
+    if any(line.replace("..", "").count(".") > _DEEPEST_KEY for line in lines):
+        raise UsageError(f"nested too deeply: a line has more than {_DEEPEST_KEY} dots")
     try:
         return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError("nested too deeply: no parameter takes a list") from None
+    except ValueError as error:
         place = re.search(r"at line (\d+), column", str(error))
-        line = text.split("\n")[int(place[1]) - 1] if place else None
+        line = lines[int(place[1]) - 1] if place else ""
         quoted = f": {line[:_LONGEST_QUOTE]!r}" if line else ""
-        raise UsageError(f"not valid TOML: {error}{quoted}") from None
+        advice = "; words, and numbers with a unit, go in quotes" if _BARE.match(line) else ""
+        raise UsageError(f"not valid TOML: {error}{quoted}{advice}") from None
 
 
 def _checked_settings(settings: Mapping[str, object]) -> dict[str, Value]:
@@ -131,7 +133,7 @@ def _checked(tables: Mapping[str, object], folder: str = os.curdir) -> dict[str,
     values: dict[str, Value] = {}
     for key, given in _flattened(tables):
         if key not in PARAMETERS:
-            raise UsageError(f"unknown parameter {key!r}; did you mean {_nearest_key(key)}?")
+            raise UsageError(f"unknown parameter {_quoted(key)}; did you mean {_nearest_key(key)}?")
         if key in values:
             raise UsageError(f"{key} is given twice")
         kind = PARAMETERS[key].kind
@@ -140,13 +142,22 @@ def _checked(tables: Mapping[str, object], folder: str = os.curdir) -> dict[str,
         try:
             values[key] = kind.read(given)
         except ValueError as error:
-            raise UsageError(f"{key} cannot be {given!r}: {error}") from None
+            raise UsageError(f"{key} cannot be {_quoted(given)}: {error}") from None
     return values
+
+
+def _quoted(given: object) -> str:
+    shortener = reprlib.Repr()
+    shortener.maxstring = shortener.maxother = _LONGEST_QUOTE
+    try:
+        return shortener.repr(given)
+    except ValueError:  # Python refuses to print a number of thousands of digits.
+        return "so large"
 
 
 def _flattened(tables: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, given in tables.items():
-        if isinstance(given, Mapping):
+        if isinstance(given, Mapping) and not prefix:
             yield from _flattened(given, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", given
