@@ -57,6 +57,14 @@ def test_a_waiter_that_keeps_the_age_cannot_miss_a_signal_that_another_took(even
     assert (begin(event, age=1), begin(event, age=2)) == ([0], [])
 
 
+def test_a_wait_that_has_had_its_signal_leaves_the_next_one_to_others(events):
+    first, second = new(events, 2)
+    first.signal()
+    begin(first, second, for_all=True)
+    first.signal()
+    assert begin(first) == [0]
+
+
 def test_a_wait_for_all_ends_with_the_last(events):
     first, second = new(events, 2)
     endings = begin(first, second, for_all=True)

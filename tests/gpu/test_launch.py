@@ -36,6 +36,16 @@ def test_a_grid_in_work_items_and_its_statistics(gpu):
     assert statistics.host_seconds > 0
 
 
+def test_a_kernel_that_requires_one_shape_of_group(gpu):
+    count = np.zeros(1, np.uint32)
+    source = Kernel("count", device.COUNT, "p", metadata={".reqd_workgroup_size": [8, 4, 1]})
+    kernel = gpu.load(assemble("gfx90a", source))["count"]
+    with pytest.raises(UsageError, match=re.escape("groups of (8, 4, 1), not (32, 1, 1)")):
+        gpu.launch(kernel, 1, 32, count)
+    gpu.launch(kernel, 1, (8, 4), count)
+    assert count[0] == 32
+
+
 def test_dynamic_lds(gpu, module):
     values = np.arange(200.0)
     gpu.launch(module["reverse<double>"], 1, 200, values, lds=values.nbytes)

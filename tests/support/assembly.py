@@ -38,6 +38,7 @@ class Kernel:
     body: str
     arguments: str = ""
     options: Mapping[str, int | None] = field(default_factory=dict)
+    metadata: Mapping[str, object] = field(default_factory=dict)
 
 
 class Module:
@@ -151,4 +152,5 @@ def _metadata(kernel):
         ".wavefront_size": 64,
         ".sgpr_count": kernel.options.get("next_free_sgpr", 102),
         ".vgpr_count": kernel.options.get("next_free_vgpr", 256),
+        **kernel.metadata,
     }

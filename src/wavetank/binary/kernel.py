@@ -39,6 +39,17 @@ class Kernel:
         return self._number(".max_flat_workgroup_size") or LARGEST_GROUP
 
     @property
+    def required_group(self) -> tuple[int, ...] | None:
+        """The one shape of work-group that the code is built for, if there is one."""
+        sizes = self.metadata and self.metadata.optional(".reqd_workgroup_size", list)
+        return tuple(sizes) if sizes and any(sizes) else None
+
+    @property
+    def is_initializer(self) -> bool:
+        """It calls the constructors of variables, and is run once as its code object is loaded."""
+        return self.metadata is not None and self.metadata.optional(".kind", str) == "init"
+
+    @property
     def vgprs(self) -> int | None:
         """Vector registers in use. From gfx90a on they include the accumulation registers."""
         return self._number(".vgpr_count")

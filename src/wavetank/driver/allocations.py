@@ -152,7 +152,7 @@ class GemObjects:
     def map(self, handle: int, address: int, offset: int, size: int, *, writable: bool) -> None:
         buffer = self[handle]
         _check_range(address, size)
-        require(offset + size <= buffer.size)
+        require(offset % PAGE_SIZE == 0 and offset + size <= buffer.size)
         self._mappings[handle][address] = size
         backing, heap = buffer.block.backing(offset), buffer.heap
         self._tables.spaces[self._gpu].map(

@@ -44,6 +44,7 @@ class Call:
         self.request = Request.from_buffer_copy(message)
         #: Goes back with the reply, so a handler answers by writing to it.
         self.payload = bytearray(message[ctypes.sizeof(Request) :])
+        self._padding = 0
         self.brought = brought
         self.reply = Reply()
         #: Descriptors for the reply, which closes them.
@@ -52,6 +53,11 @@ class Call:
         #: The simulated time until which the call lasts, if it takes any.
         self.done_ns = 0
 
+    def extend(self, size: int) -> None:
+        """As in Linux, an older and shorter argument reads as zeros beyond its end."""
+        self._padding = max(size - len(self.payload), 0)
+        self.payload += bytes(self._padding)
+
     def view(self, structure: type[S], offset: int = 0) -> S:
         """Part of the payload as a structure."""
         require(offset + ctypes.sizeof(structure) <= len(self.payload))
@@ -59,13 +65,16 @@ class Call:
 
     def give_descriptor(self, descriptor: int, structure: type[S], field: str) -> None:
         """Hand a descriptor over, with its number in the program in a field of the payload."""
+        if self._padding:
+            os.close(descriptor)
+            raise Refusal(errno.EINVAL)
         self.descriptors.append(descriptor)
         self.reply.descriptor_offset = getattr(structure, field).offset
 
     def answer(self, error: int = 0) -> None:
         Call.answers += 1
         self.reply.error = error
-        message = bytes(self.reply) + self.payload
+        message = bytes(self.reply) + self.payload[: len(self.payload) - self._padding]
         with contextlib.suppress(OSError):  # The program may have died while it waited.
             if self.descriptors:
                 socket.send_fds(self.connection, [message], self.descriptors)

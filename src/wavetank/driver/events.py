@@ -47,21 +47,23 @@ class Wait:
 
     @property
     def satisfied(self) -> bool:
-        return self.activated.issuperset(self.events) if self.for_all else bool(self.activated)
+        return self.activated.issuperset(self.events) or (bool(self.activated) and not self.for_all)
 
     def begin(self, last_ages: Sequence[int]) -> None:
         """Take the signals that have come already; an age of 0 means that the caller keeps none."""
         for event, last_age in zip(self.events, last_ages, strict=True):
             if event.signaled or last_age not in (0, event.age):
                 self.activated.add(event)
+            else:
+                event.waits.append(self)
             event.signaled &= not event.auto_reset
-            event.waits.append(self)
         if self.satisfied:
             self.end()
 
     def end(self, error: int = 0) -> None:
         for event in self.events:
-            event.waits.remove(self)
+            if self in event.waits:
+                event.waits.remove(self)
         self.finish(error)
 
 

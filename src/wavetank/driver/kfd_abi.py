@@ -76,7 +76,9 @@ class QueueType(IntEnum):
     SDMA_BY_ENG_ID = 4
 
 
-MAX_QUEUE_PRIORITY = 15
+MAX_QUEUE_PRIORITY, MAX_QUEUE_PERCENTAGE = 15, 100
+#: The other bits of `queue_percentage` name a die.
+QUEUE_PERCENTAGE_MASK = 0xFF
 
 
 @layout
@@ -155,7 +157,7 @@ class EventType(IntEnum):
 
 
 SIGNAL_EVENT_LIMIT = 4096
-WAIT_COMPLETE, WAIT_TIMEOUT = 0, 1
+WAIT_COMPLETE, WAIT_TIMEOUT, WAIT_FAIL = 0, 1, 2
 
 
 @layout
@@ -301,6 +303,7 @@ class IpcImportHandle(Structure):
 SVM_SET_ATTR, SVM_GET_ATTR = 0, 1
 SVM_LOCATION_SYSMEM, SVM_LOCATION_UNDEFINED = 0, 0xFFFFFFFF
 SVM_FLAG_HOST_ACCESS, SVM_FLAG_COHERENT, SVM_FLAG_GPU_RO = 1, 2, 8
+SVM_MAX_GRANULARITY = 63
 
 
 class SvmType(IntEnum):

@@ -29,6 +29,11 @@ from wavetank.engine.pages import Pages
 
 _ACCESS_TYPES = (SvmType.ACCESS, SvmType.ACCESS_IN_PLACE, SvmType.NO_ACCESS)
 _LOCATION_TYPES = (SvmType.PREFERRED_LOC, SvmType.PREFETCH_LOC)
+#: What each of those takes beside a GPU's id.
+_OTHER_LOCATIONS: Mapping[int, tuple[int, ...]] = {
+    SvmType.PREFERRED_LOC: (kfd.SVM_LOCATION_SYSMEM, kfd.SVM_LOCATION_UNDEFINED),
+    SvmType.PREFETCH_LOC: (kfd.SVM_LOCATION_SYSMEM,),
+}
 _DEFAULTS: Mapping[int, int] = {
     SvmType.PREFERRED_LOC: kfd.SVM_LOCATION_UNDEFINED,
     SvmType.PREFETCH_LOC: kfd.SVM_LOCATION_UNDEFINED,
@@ -100,6 +105,10 @@ class SharedRanges:
     def set_attributes(self, address: int, size: int, wanted: Sequence[kfd.SvmAttribute]) -> int:
         """Return the simulated time at which a prefetch is done, or 0."""
         self._check(address, size, wanted)
+        for attribute in wanted:
+            if attribute.type in _LOCATION_TYPES:
+                is_gpu = attribute.value in self._gpu_indices
+                require(is_gpu or attribute.value in _OTHER_LOCATIONS[attribute.type])
         done_ns = 0
         for part in self._cover(address, address + size):
             for attribute in wanted:
@@ -161,6 +170,9 @@ class SharedRanges:
             part.flags |= attribute.value
         elif attribute.type == SvmType.CLR_FLAGS:
             part.flags &= ~attribute.value
+        elif attribute.type == SvmType.GRANULARITY:
+            granularity = min(attribute.value, kfd.SVM_MAX_GRANULARITY)
+            part.values = {**part.values, attribute.type: granularity}
         else:
             part.values = {**part.values, attribute.type: attribute.value}
 

@@ -128,7 +128,10 @@ class Gpu:
             self._watching.loaded.extend(code_objects)
             for code in code_objects if self._checks else ():
                 self._machine.events.publish(CodeLoaded(self._process_id, bytes(code.content)))
-            return Module(self._memory, code_objects)
+            module = Module(self._memory, code_objects)
+        for kernel in module._initializers:
+            self.launch(kernel, 1, 1)
+        return module
 
     def allocate(self, shape: int | Sequence[int], dtype: DTypeLike = np.uint8) -> Buffer:
         """A buffer of zeros."""

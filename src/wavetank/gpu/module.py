@@ -48,11 +48,13 @@ class Module:
     def __init__(self, memory: Memory, code_objects: Sequence[CodeObject]) -> None:
         self._memory = memory
         self._images = [(code, _place(memory, code)) for code in code_objects]
-        self._kernels = {
-            name: Kernel(memory, image, kernel)
+        kernels = [
+            Kernel(memory, image, kernel)
             for code, image in self._images
-            for name, kernel in code.kernels.items()
-        }
+            for kernel in code.kernels.values()
+        ]
+        self._kernels = {kernel._code.name: kernel for kernel in kernels}
+        self._initializers = [kernel for kernel in kernels if kernel._code.is_initializer]
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

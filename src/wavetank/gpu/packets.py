@@ -19,6 +19,10 @@ def packet_for(kernel: Kernel, shape: Geometry, lds: int, most_lds: int) -> Disp
             f"{kernel.name} is built for work-groups of at most "
             f"{code.max_group_size} work-items, not {prod(shape.group)}"
         )
+    if code.required_group not in (None, shape.group):
+        raise UsageError(
+            f"{kernel.name} is built for work-groups of {code.required_group}, not {shape.group}"
+        )
     if lds > most_lds:
         raise UsageError(
             f"{kernel.name} would need {lds} bytes of LDS, and a compute unit has {most_lds}"

@@ -2,21 +2,20 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from ctypes import c_float
 from typing import Any
 
-import torch
 from triton.backends.amd.driver import expand_signature, make_tensordesc_arg
 
-from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.gpu.module import Kernel
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.torch import device_module, state
 
 _PACKING = {
     "i1": "?",
-    "i8": "b",
-    "i16": "h",
-    "i32": "i",
+    "i8": "B",
+    "i16": "H",
+    "i32": "I",
     "i64": "q",
     "u1": "?",
     "u8": "B",
@@ -29,6 +28,7 @@ _PACKING = {
     "f32": "f",
     "fp64": "d",
 }
+_NARROW_INTEGERS = frozenset(("i8", "i16", "i32", "u8", "u16", "u32"))
 
 
 class Utilities:
@@ -53,7 +53,8 @@ class Utilities:
         """The module, the function, its registers and spills, and its largest work-group."""
         kernel = state.runtime().load(code_object, name)
         code = kernel._code
-        return kernel, kernel, code.vgprs or 0, code.vgpr_spills or 0, LARGEST_GROUP
+        scratch_dwords = code.descriptor.private_segment_fixed_size // 4
+        return kernel, kernel, code.vgprs or 0, scratch_dwords, code.max_group_size
 
 
 class Launcher:
@@ -111,13 +112,14 @@ def _leaves(kinds: tuple[Any, ...], values: Iterable[Any] = ()) -> Iterator[tupl
 
 
 def _encoded(index: int, kind: str, value: Any) -> Any:
+    """Numbers are narrowed as Triton's own launcher does it: by C's casts, and bf16 by a shift."""
+    if kind in _NARROW_INTEGERS:
+        return int(value) % (1 << int(kind[1:]))
     if kind == "bf16":
-        return torch.tensor(value, dtype=torch.bfloat16, device="cpu").view(torch.uint16).item()
-    if kind in ("fp16", "fp32", "f32"):
+        return int.from_bytes(c_float(value), "little") >> 16
+    if kind in ("fp32", "f32"):
         # `struct` refuses what C rounds to infinity.
-        return torch.tensor(
-            value, dtype=torch.half if kind == "fp16" else torch.float, device="cpu"
-        ).item()
+        return c_float(value).value
     if not kind.startswith("*") or isinstance(value, int):
         return value
     if value is None:

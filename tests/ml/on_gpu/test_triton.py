@@ -159,3 +159,18 @@ def test_kernels_assert_and_print(dtype, capsys):
         f"pid ({at // 64}, 0, 0) idx ({at % 64:2}) value: {value:{form}}"
         for at, value in enumerate(x.tolist())
     )
+
+
+@triton.jit
+def narrow_scalars_kernel(out, brain: tl.bfloat16, half: tl.float16, byte: tl.int8):
+    tl.store(out, brain.to(tl.float32))
+    tl.store(out + 1, half.to(tl.float32))
+    tl.store(out + 2, byte.to(tl.float32))
+
+
+def test_scalars_are_narrowed_as_by_tritons_own_launcher():
+    """That truncates to bf16, rounds a double to f16 in one step, and wraps integers."""
+    out = torch.zeros(3, device="cuda")
+    compiled = narrow_scalars_kernel[(1,)](out, 1 + 2**-7 - 2**-20, 1 + 2**-11 + 2**-40, 200)
+    assert out.tolist() == [1, 1 + 2**-10, -56]
+    assert (compiled.n_max_threads, compiled.n_spills) == (4 * 64, 0)

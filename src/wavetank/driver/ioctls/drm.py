@@ -45,23 +45,27 @@ def get_client(session: Session, argument: drm.GetClient, call: Call) -> None:
 
 @drm_ioctl(0x45, drm.Info)
 def info(session: Session, argument: drm.Info, call: Call) -> None:
+    """An answer is cut to the room that the caller has, and no more is written than its size."""
+    require(argument.return_size and argument.return_pointer)
     system = session.system
     heap = system.device_heaps[_gpu(call)]
     match argument.query:
         case drm.Query.ACCEL_WORKING:
             answer = bytes(ctypes.c_uint32(1))
-        case drm.Query.HW_IP_COUNT | drm.Query.READ_MMR_REG:
-            answer = b""  # There are no graphics rings, and their registers read as 0.
+        case drm.Query.HW_IP_COUNT:
+            answer = bytes(ctypes.c_uint32(0))  # There are no graphics rings.
+        case drm.Query.READ_MMR_REG:
+            require(argument.register_count <= drm.MOST_REGISTERS)
+            answer = bytes(argument.register_count * ctypes.sizeof(ctypes.c_uint32))
         case drm.Query.DEV_INFO:
-            answer = bytes(_device_info(system.nodes[_gpu(call)]))
+            answer = bytes(_device_info(system.nodes[_gpu(call)])).ljust(drm.DEVICE_SIZE, b"\0")
         case drm.Query.VRAM_USAGE:
             answer = bytes(ctypes.c_uint64(heap.used))
         case drm.Query.MEMORY:
             answer = b"".join(map(_heap_info, (heap, heap, system.host_heap)))
         case _:
             raise Refusal(errno.EINVAL)
-    size = argument.return_size
-    session.host.write(argument.return_pointer, answer[:size].ljust(size, b"\0"))
+    session.host.write(argument.return_pointer, answer[: argument.return_size])
 
 
 def _device_info(node: Node) -> drm.InfoDevice:

@@ -4,8 +4,8 @@ import contextlib
 import ctypes
 
 from wavetank.driver import kfd_abi as kfd
-from wavetank.driver.calls import Call, Refusal
-from wavetank.driver.events import Wait
+from wavetank.driver.calls import Call, Refusal, require
+from wavetank.driver.events import Event, Wait
 from wavetank.driver.ioctls.table import kfd_ioctl
 from wavetank.driver.session import Session
 
@@ -35,25 +35,33 @@ def destroy_event(session: Session, argument: kfd.NameEvent, call: Call) -> None
 
 @kfd_ioctl(0x0A, kfd.NameEvent)
 def set_event(session: Session, argument: kfd.NameEvent, call: Call) -> None:
-    session.events[argument.event_id].signal()
+    _signal_event(session, argument).signal()
 
 
 @kfd_ioctl(0x0B, kfd.NameEvent)
 def reset_event(session: Session, argument: kfd.NameEvent, call: Call) -> None:
-    session.events[argument.event_id].signaled = False
+    _signal_event(session, argument).signaled = False
+
+
+def _signal_event(session: Session, argument: kfd.NameEvent) -> Event:
+    """Events of the other types are the driver's to set."""
+    event = session.events[argument.event_id]
+    require(event.type == kfd.EventType.SIGNAL)
+    return event
 
 
 @kfd_ioctl(0x0C, kfd.WaitEvents)
 def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
     """The answer comes when the wait ends, and the program's thread sleeps until then."""
-    loop = session.system.loop
+    loop, argument.wait_result = session.system.loop, kfd.WAIT_FAIL
     records_type = kfd.EventData * argument.num_events
     data = session.host.read(argument.events_ptr, ctypes.sizeof(records_type))
     records = list(records_type.from_buffer(data))
 
     def finish(error: int) -> None:
         loop.cancel(wait.end)
-        argument.wait_result = kfd.WAIT_COMPLETE if wait.satisfied else kfd.WAIT_TIMEOUT
+        if not error:
+            argument.wait_result = kfd.WAIT_COMPLETE if wait.satisfied else kfd.WAIT_TIMEOUT
         if wait.satisfied:
             _report(wait, records)
             with contextlib.suppress(Refusal):  # The process may be dying.
@@ -63,12 +71,17 @@ def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
     events = [session.events[record.event_id] for record in records]
     wait = Wait(events, bool(argument.wait_for_all), finish)
     call.deferred = True
-    ages, timeout = [record.last_event_age for record in records], argument.timeout
+    ages, timeout = list(map(_age, events, records)), argument.timeout
     if session.events.is_repeat(events, ages):
         ages, timeout = [event.age for event in events], min(timeout, _LONGEST_REPEAT)
     if timeout < _ENDLESS:
         loop.call_later(timeout / 1000, wait.end)
     wait.begin(ages)
+
+
+def _age(event: Event, record: kfd.EventData) -> int:
+    """For events of other types the field is part of an exception's report."""
+    return record.last_event_age if event.type == kfd.EventType.SIGNAL else 0
 
 
 def _report(wait: Wait, records: list[kfd.EventData]) -> None:
@@ -79,5 +92,5 @@ def _report(wait: Wait, records: list[kfd.EventData]) -> None:
             ctypes.memmove(
                 ctypes.byref(record), bytes(event.exception), ctypes.sizeof(event.exception)
             )
-        elif record.last_event_age:
+        elif _age(event, record):
             record.last_event_age = event.age

@@ -29,8 +29,9 @@ def alloc_memory_of_gpu(session: Session, argument: kfd.AllocMemoryOfGpu, call: 
 def _user_memory(session: Session, argument: kfd.AllocMemoryOfGpu) -> Allocation:
     """Its address in the program comes in `mmap_offset`, and differs from that on the GPUs."""
     require(session.host.has(argument.mmap_offset, argument.size), errno.EFAULT)
-    backing = session.host.backing(argument.mmap_offset)
-    return Allocation(argument.va_addr, round_up(argument.size), backing, "registered host memory")
+    backing, size = session.host.backing(argument.mmap_offset), round_up(argument.size)
+    writable = bool(argument.flags & MemoryFlag.WRITABLE)
+    return Allocation(argument.va_addr, size, backing, "registered host memory", writable)
 
 
 def _new_memory(session: Session, argument: kfd.AllocMemoryOfGpu) -> Allocation:
@@ -74,6 +75,7 @@ def unmap_memory_from_gpu(session: Session, argument: kfd.MapMemoryToGpu, call: 
 
 def _each_gpu(session: Session, argument: kfd.MapMemoryToGpu) -> Iterator[int]:
     """The GPUs that the call names. Each counts as a success once the caller is done with it."""
+    require(argument.n_devices and argument.n_success <= argument.n_devices)
     size = argument.n_devices * ctypes.sizeof(ctypes.c_uint32)
     gpu_ids = memoryview(session.host.read(argument.device_ids_array_ptr, size)).cast("I")
     for gpu_id in gpu_ids[argument.n_success :]:

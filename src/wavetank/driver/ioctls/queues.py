@@ -7,10 +7,19 @@ from wavetank.driver.session import Session
 from wavetank.driver.topology import GWS_SLOTS
 
 
+def _is_active(argument: kfd.CreateQueue | kfd.UpdateQueue) -> bool:
+    """Whether a queue with these settings runs. Impossible ones are refused."""
+    percentage = argument.queue_percentage & kfd.QUEUE_PERCENTAGE_MASK
+    require(percentage <= kfd.MAX_QUEUE_PERCENTAGE)
+    require(argument.queue_priority <= kfd.MAX_QUEUE_PRIORITY)
+    return bool(percentage and argument.ring_base_address)
+
+
 @kfd_ioctl(0x02, kfd.CreateQueue)
 def create_queue(session: Session, argument: kfd.CreateQueue, call: Call) -> None:
-    require(argument.queue_priority <= kfd.MAX_QUEUE_PRIORITY)
+    active = _is_active(argument)
     session.queues.create(argument)
+    session.queues[argument.queue_id].active = active
 
 
 @kfd_ioctl(0x03, kfd.DestroyQueue)
@@ -21,9 +30,7 @@ def destroy_queue(session: Session, argument: kfd.DestroyQueue, call: Call) -> N
 @kfd_ioctl(0x07, kfd.UpdateQueue)
 def update_queue(session: Session, argument: kfd.UpdateQueue, call: Call) -> None:
     """The runtime suspends a queue or changes its priority, which is only a hint."""
-    require(argument.queue_priority <= kfd.MAX_QUEUE_PRIORITY)
-    active = argument.queue_percentage and argument.ring_base_address
-    session.queues[argument.queue_id].active = bool(active)
+    session.queues[argument.queue_id].active = _is_active(argument)
 
 
 @kfd_ioctl(0x1A, kfd.SetCuMask)

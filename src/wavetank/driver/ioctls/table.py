@@ -1,5 +1,6 @@
 """Finds an ioctl's function. Arguments grow from version to version, so only its number counts."""
 
+import ctypes
 import errno
 import functools
 from collections.abc import Callable
@@ -34,6 +35,7 @@ class _Table:
     def serve(self, session: Session, call: Call) -> None:
         key = call.request.command & IOCTL_KEY
         argument, handler = look_up(self._entries, key, errno.ENOTTY)
+        call.extend(ctypes.sizeof(argument))
         handler(session, call.view(argument), call)
 
 
