@@ -70,6 +70,8 @@ class BuildShim(build_ext):
 
 setup(
     cmdclass={"build_ext": BuildShim},
+    # One wheel serves every Python.
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
     ext_modules=[
         # Plain shared libraries: Python never imports them.
         Extension(

@@ -12,7 +12,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocm_stack import DEFAULT_PARENT, LIBRARIES, LOADER, STACKS, SetupError, find_llvm, run, set_up
+from rocm_stack import PARENT, say
+
+from wavetank.debian.archive import LIBRARIES, LOADER, SetupError, run
+from wavetank.debian.rocm import STACKS, find_llvm, set_up
 
 REQUIREMENTS = (
     "cupy-rocm-7-0==14.2.0",
@@ -117,9 +120,9 @@ def main() -> None:
     """Set up the stack, and the environment inside it."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stack", nargs="?", type=Path, help="default: build/rocm/newest")
-    stack = (parser.parse_args().stack or DEFAULT_PARENT / "newest").resolve()
+    stack = (parser.parse_args().stack or PARENT / "newest").resolve()
     try:
-        set_up(STACKS["newest"], stack, mirror=None)
+        set_up(STACKS["newest"], stack, None, say)
         set_up_python(stack / "python", stack)
     except (SetupError, OSError) as error:
         sys.exit(f"{parser.prog}: {error}")

@@ -28,6 +28,7 @@ def test_help_lists_the_commands():
         "gpus",
         "pager",
         "doctor",
+        "setup-rocm",
         "setup-guest",
     ]
 

@@ -10,7 +10,7 @@ from wavetank.binary.reading import map_file
 
 HSA_RUNTIME = "libhsa-runtime64.so"
 HIP_RUNTIME = "libamdhip64.so"
-HOW_TO_INSTALL = "sudo apt-get install hipcc rocminfo libamdhip64-dev"
+HOW_TO_INSTALL = "sudo apt-get install hipcc rocminfo libamdhip64-dev g++"
 
 _TARGET_NAME = re.compile(rb"gfx9(?:[0-9][0-9a-f]|(?:-[0-9])?-generic)")
 

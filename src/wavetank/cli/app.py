@@ -19,6 +19,7 @@ from wavetank.cli.replay import replay
 from wavetank.cli.report import report
 from wavetank.cli.run import run
 from wavetank.cli.setup_guest import setup_guest
+from wavetank.cli.setup_rocm import setup_rocm
 from wavetank.cli.sweep import sweep
 from wavetank.errors import UsageError, WavetankError
 
@@ -45,6 +46,7 @@ app.command()(inspect)
 app.command()(gpus)
 app.command()(pager)
 app.command()(doctor)
+app.command()(setup_rocm)
 app.command()(setup_guest)
 
 

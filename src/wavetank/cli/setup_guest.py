@@ -1,19 +1,9 @@
 """`wavetank setup-guest`: what `run --full-system` needs."""
 
-from typing import Annotated
-
-import typer
+from wavetank.cli.setup_options import Mirror, Update
 
 
-def setup_guest(
-    mirror: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="A Debian mirror. [default: the one that apt uses]"),
-    ] = None,
-    update: Annotated[
-        bool, typer.Option("--update", help="Replace what is there with Debian's present versions.")
-    ] = False,
-) -> None:
+def setup_guest(mirror: Mirror = None, update: Update = False) -> None:
     """Unpack QEMU and Debian's kernel for `run --full-system` into wavetank's cache.
 
     It needs no root, takes about 300 MB, and leaves the machine's own packages alone.

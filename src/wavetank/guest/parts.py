@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from wavetank.debian import LIBRARIES, LOADER, Archive, find_mirror, unpack
+from wavetank.debian.archive import LIBRARIES, LOADER, Archive, find_mirror, unpack
 from wavetank.engine.code_cache import cache_directory
 from wavetank.errors import WavetankError
 

@@ -1,7 +1,4 @@
-"""Unpacks Debian's packages into a folder, with no root and no change to the machine's own.
-
-It imports only the standard library, since scripts/rocm_stack.py uses it before any installation.
-"""
+"""Fetches Debian's packages with a private apt, and lays their files out in a folder."""
 
 import os
 import platform
@@ -49,6 +46,11 @@ class Archive:
     """Some of Debian's suites, the preferred one last, with an apt state of their own."""
 
     def __init__(self, suites: Sequence[str], mirror: str, state: Path) -> None:
+        if not KEYRING.exists():
+            raise SetupError(
+                f"Debian's packages cannot be verified without {KEYRING}: "
+                "install the package debian-archive-keyring"
+            )
         for name in ("lists/partial", "archives/partial", "empty"):
             (state / name).mkdir(parents=True)
         (state / "status").touch()
