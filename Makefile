@@ -7,12 +7,13 @@ INSTALL_INPUTS := pyproject.toml setup.py src/wavetank/driver/protocol.py \
     src/wavetank/driver/traced_functions.txt $(wildcard native/*.[ch] native/*/*)
 BIN := .venv/bin
 JOBS ?= auto
+SEED ?= 1
 
 # With no GPU in sight, hipcc may choose nvcc, and it looks for a GPU unless given a target.
 export HIP_PLATFORM := amd
 build/square: export HCC_AMDGPU_TARGET := gfx90a
 
-.PHONY: help demo test test-long lint bench validate test-timing test-translated test-checked test-random test-libraries test-full-system test-ml clean rocm test-tools
+.PHONY: help demo test test-long lint bench validate test-timing test-translated test-checked test-random test-libraries test-full-system test-ml test-install stress fuzz clean rocm test-tools
 # Two package installations cannot run at once.
 .NOTPARALLEL:
 
@@ -50,7 +51,10 @@ test-timing: rocm test-tools .venv/installed-dev ## run the tests' HIP programs 
 	WAVETANK_TEST_TIMING_RESULTS=$(CURDIR)/build/timing $(BIN)/pytest -n $(JOBS) tests/hip $(ARGS)
 
 test-translated: rocm test-tools .venv/installed-dev ## run the tests of instructions and programs with all code translated
-	WAVETANK_TRANSLATE=always $(BIN)/pytest -n $(JOBS) tests/isa tests/hip tests/random_programs $(ARGS)
+	@rm -rf build/bits
+	WAVETANK_TRANSLATE=never $(BIN)/pytest -n $(JOBS) tests/isa --same-bits build/bits $(ARGS)
+	WAVETANK_TRANSLATE=always $(BIN)/pytest -n $(JOBS) tests/isa --same-bits build/bits $(ARGS)
+	WAVETANK_TRANSLATE=always $(BIN)/pytest -n $(JOBS) tests/hip tests/random_programs $(ARGS)
 
 test-checked: rocm test-tools .venv/installed-dev ## run tests with `--check all`; ARGS names them
 	@mkdir -p build/checked
@@ -72,6 +76,15 @@ test-ml: .venv/pytorch .venv/installed-ml-examples ## check PyTorch and Triton i
 	$(BIN)/pytest -n $(JOBS) tests/ml $(ARGS)
 	$(BIN)/wavetank run --gpu gfx90a -- $(BIN)/pytest -n $(JOBS) tests/ml/on_gpu $(ARGS)
 	$(BIN)/wavetank run --gpu gfx942 -- $(BIN)/pytest -n $(JOBS) tests/ml/on_gpu $(ARGS)
+
+test-install: rocm .venv/installed-installers ## install wavetank in every way, and run programs on each
+	$(BIN)/pytest tests/installed $(ARGS)
+
+stress: rocm .venv/installed-dev ## put wavetank under load, and make things fail around it
+	$(BIN)/pytest tests/stress $(ARGS)
+
+fuzz: rocm test-tools .venv/installed-dev ## give the parsers and the engine random input; SEED varies it
+	WAVETANK_TEST_FUZZ_SCALE=20 WAVETANK_TEST_FUZZ_SEED=$(SEED) $(BIN)/pytest -n $(JOBS) tests/fuzz $(ARGS)
 
 clean: ## remove build/ and .venv/
 	rm -rf build .venv

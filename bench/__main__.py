@@ -32,6 +32,7 @@ _REPORTS: dict[str, Callable[[str], None]] = {
     "decoding": decoding.report,
     "waiting": overheads.report_waiting,
     "idle": overheads.report_idle,
+    "ending": overheads.report_ending,
     "timing": timing.report,
 }
 #: These take minutes between them, and run only on request.

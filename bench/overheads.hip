@@ -1,5 +1,8 @@
-// `overheads launches|waits|idle` does nothing useful with the GPU, in ways that cost time.
+// `overheads launches|waits|idle|endless` does nothing useful with the GPU, in ways that cost time.
 
+#include <unistd.h>
+
+#include <csignal>
 #include <string>
 
 #include "common.hpp"
@@ -72,6 +75,18 @@ void idle() {
     std::getchar();
 }
 
+// Waits for a kernel that does not end, and ignores requests to end.
+void endless() {
+    uint32_t* state;
+    CHECK(hipMalloc(&state, sizeof *state));
+    std::signal(SIGINT, SIG_IGN);
+    std::signal(SIGTERM, SIG_IGN);
+    churn<<<1, 64>>>(state, -1);
+    std::printf("ready %d\n", getpid());
+    std::fflush(stdout);
+    CHECK(hipDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
     std::string part = argc == 2 ? argv[1] : "";
     launch_empty(1, true);
@@ -81,8 +96,10 @@ int main(int argc, char** argv) {
         waits();
     } else if (part == "idle") {
         idle();
+    } else if (part == "endless") {
+        endless();
     } else {
-        std::fprintf(stderr, "usage: %s launches|waits|idle\n", argv[0]);
+        std::fprintf(stderr, "usage: %s launches|waits|idle|endless\n", argv[0]);
         return EXIT_FAILURE;
     }
 }

@@ -1,6 +1,7 @@
-"""Measures what wavetank costs apart from executing kernels: start-up, launches and waiting."""
+"""Measures what wavetank costs apart from executing kernels: starts, launches, waits and ends."""
 
 import json
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from typing import Any
 import psutil
 
 from bench.report import Goal, figure
-from tests.support import hip
+from tests.support import background, hip
 from wavetank.isa.opcodes import opcode_names
 from wavetank.isa.targets import TARGETS
 
@@ -57,6 +58,17 @@ def report_idle(target: str) -> None:
     if wavetank.returncode != 0:
         raise subprocess.CalledProcessError(wavetank.returncode, command)
     figure("wavetank's CPU beside an idle program", 100 * share, "%", Goal.at_most(1))
+
+
+def report_ending(target: str) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+        with background.start(_build(target), "endless", options=["--gpu", target]) as run:
+            run.until_ready()
+            start = time.perf_counter()
+            run.process.send_signal(number)
+            run.ending()
+            seconds = time.perf_counter() - start
+        figure(f"an endless kernel's run after {number.name}", seconds, "s", Goal.at_most(2))
 
 
 def _build(target: str) -> Path:

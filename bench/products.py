@@ -34,7 +34,7 @@ def report_matrix_cores(target: str) -> None:
 def report_rocblas(target: str) -> None:
     stack = Stack("newest")
     if target not in _TARGETS or not stack.is_unpacked:
-        print(f"  not run: it is for {' and '.join(_TARGETS)}, after scripts/rocm_stack.py newest")
+        print(f"  not run: it is for {' and '.join(_TARGETS)}, after `make test-libraries`")
         return
     program = stack.compile(_FOLDER / "rocblas.hip", [target], "-O3", "-lrocblas")
     _report(target, stack.command("with-rocm"), program)

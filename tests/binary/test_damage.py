@@ -86,5 +86,17 @@ def test_a_bundle_cannot_unpack_beyond_its_stated_size():
     assert "more than its stated size" in complaint_about(packed)
 
 
+def test_a_bundle_that_would_unpack_beyond_the_limit_is_refused_unread():
+    packed = bytearray(sample("zstd"))
+    struct.pack_into("<Q", packed, 16, (16 << 30) + 1)
+    assert "reads up to 16 GiB" in complaint_about(packed)
+
+
+def test_a_bundle_with_too_many_entries_is_refused_unread():
+    bundle = bytearray(sample("bundle"))
+    struct.pack_into("<Q", bundle, 24, 4097)
+    assert "claims 4097 entries" in complaint_about(bundle)
+
+
 def test_a_later_format_is_named():
     assert "version 4" in complaint_about(b"CCOB\4\0" + sample("zstd")[6:])

@@ -77,6 +77,14 @@ def test_a_library_that_was_preloaded_before_still_works(cases):
     assert "preloaded\nPASSED computes\n" in result.stdout
 
 
+def test_a_home_that_cannot_be_written_and_a_program_with_spaces_in_its_path(cases, tmp_path):
+    program = shutil.copy(cases.path, tmp_path / "my program")
+    # Not even root can make a folder here.
+    homeless = {"HOME": "/proc/self", "XDG_CACHE_HOME": "", "WAVETANK_CACHE_DIR": ""}
+    result = hip.run(program, "computes", environment=homeless)
+    assert (result.stdout, result.stderr) == ("PASSED computes\n", "")
+
+
 def test_a_program_with_address_sanitizer_starts():
     source = hip.source_file("sanitized.c", "int main(void) { return 7; }\n")
     hip.run(hip.build("gcc", "-fsanitize=address", source), status=7)
@@ -96,7 +104,7 @@ def test_a_program_can_catch_a_signal_and_go_on(name):
         run.until_ready()
         run.process.send_signal(signal.Signals[f"SIG{name}"])
         assert run.until_ready() == 1
-        time.sleep(background.ENDING_SECONDS if name == "TERM" else 0)
+        time.sleep(2 if name == "TERM" else 0)  # Twice the grace that a running kernel gets.
         run.tell()
         assert run.ending() == (5, "")
 

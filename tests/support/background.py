@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tests.support import hip
 
-#: How soon every process of a run must be gone, once it has been told to end.
-ENDING_SECONDS = 2
+#: A run that is still there so long after it was told to end has hung. `make bench` times endings.
+_HUNG_SECONDS = 30
 
 
 class Background:
@@ -41,8 +41,8 @@ class Background:
         return found
 
     def ending(self) -> tuple[int, str]:
-        """Require the whole run to end in time, and return its exit status and its stderr."""
-        deadline = time.monotonic() + ENDING_SECONDS
+        """Require the whole run to end, and return its exit status and its stderr."""
+        deadline = time.monotonic() + _HUNG_SECONDS
         for pid in self.members():
             with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as ended:
                 select.select([ended], [], [], max(0, deadline - time.monotonic()))

@@ -14,6 +14,9 @@ MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 #: KIND-TRIPLE-TARGET. The triple has a fourth, empty part from code object version 4 on.
 _DEVICE_ENTRY = re.compile(r"[^-]+-(?:amdgcn|spirv64)-amd-amdhsa-(?:unknown)?-?(.+)", re.DOTALL)
+#: A bundle has an entry for each target, and a few dozen targets exist.
+MOST_ENTRIES = 4096
+_LONGEST_ID = 4096
 _NOT_PADDING = re.compile(rb"[^\0]")
 
 
@@ -68,11 +71,15 @@ class Bundle:
         header = _Header.from_buffer_copy(self._read(0, sizeof(_Header), what))
         if header.magic != MAGIC:
             raise BadBinary("damaged: something other than a bundle is where one belongs")
+        if header.entry_count > MOST_ENTRIES:
+            raise BadBinary(
+                f"a bundle claims {header.entry_count} entries; wavetank reads up to {MOST_ENTRIES}"
+            )
         position = end = sizeof(header)
         for _ in range(header.entry_count):
             entry = _EntryHeader.from_buffer_copy(self._read(position, sizeof(_EntryHeader), what))
-            if not entry.id_size:
-                raise BadBinary("damaged: a bundle's entry has no id")
+            if not 0 < entry.id_size <= _LONGEST_ID:
+                raise BadBinary(f"damaged: a bundle's entry has an id of {entry.id_size} bytes")
             entry_id = bytes(self._read(position + sizeof(entry), entry.id_size, what))
             position += sizeof(entry) + entry.id_size
             end = max(end, position, entry.offset + entry.size)

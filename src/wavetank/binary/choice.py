@@ -131,7 +131,7 @@ def _refusal(program: _Program, candidates: list[str], xnack: bool) -> str:
         return (
             f"the installed ROCm ({program.runtime}) does not know {(unknown or candidates)[0]}; "
             f"it knows {', '.join(it for it in sorted(_PREFERENCE) if it in program.known)}. "
-            "Use a newer ROCm, or another GPU"
+            "Use another GPU, or build it with a newer ROCm, which `wavetank setup-rocm` gets"
         )
     asked = candidates[0] if len(candidates) == 1 else "any GPU that wavetank simulates"
     return (

@@ -10,6 +10,8 @@ from wavetank.binary.reading import span, structure
 MAGIC = b"CCOB"
 _METHODS = ("zlib", "zstd")
 _LARGEST_ZSTD_WINDOW = 1 << 31
+#: Version 3 of the format came when libraries' bundles passed 4 GiB.
+LARGEST_UNPACKED = 16 << 30
 #: Small, so that a bundle's table costs little, and so that damaged input cannot balloon.
 _INPUT_STEP = 4096
 
@@ -65,6 +67,11 @@ class Compressed:
             raise BadBinary(f"compression method {prefix.method} is neither zlib nor zstd")
         self.method: str = _METHODS[prefix.method]
         self._header = structure(_HEADERS[prefix.version], data, 0, what)
+        if self._header.unpacked_size > LARGEST_UNPACKED:
+            raise BadBinary(
+                f"{what} would unpack to {self._header.unpacked_size} bytes; "
+                f"wavetank reads up to {LARGEST_UNPACKED >> 30} GiB"
+            )
         self._sized = not isinstance(self._header, _HeaderV1)
         self._input = span(data, 0, self._header.total_size, what) if self._sized else data
         self._consumed = sizeof(self._header)

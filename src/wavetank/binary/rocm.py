@@ -11,6 +11,7 @@ from wavetank.binary.reading import map_file
 HSA_RUNTIME = "libhsa-runtime64.so"
 HIP_RUNTIME = "libamdhip64.so"
 HOW_TO_INSTALL = "sudo apt-get install hipcc rocminfo libamdhip64-dev g++"
+HOW_TO_UNPACK = 'eval "$(wavetank setup-rocm)"'
 
 _TARGET_NAME = re.compile(rb"gfx9(?:[0-9][0-9a-f]|(?:-[0-9])?-generic)")
 
@@ -24,8 +25,10 @@ def known_targets(hsa_runtime: Path) -> set[str]:
 
 
 def find_library(name: str) -> Path | None:
-    """A ROCm library of any version: where the loader would look, then in ROCm's own folder."""
+    """A ROCm library of any version: where hipcc's programs would look, then in ROCm's folder."""
     searched = [folder for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    if compiler := shutil.which("hipcc"):
+        searched.append(str(Path(compiler).parents[1] / "lib"))
     candidates = [
         *(path for folder in searched for path in sorted(Path(folder).glob(f"{name}.*"))),
         *(path for path in _cached_libraries() if path.name.startswith(f"{name}.")),

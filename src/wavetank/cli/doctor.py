@@ -15,7 +15,10 @@ from wavetank.config import default_presets
 
 _NOT_READY_STATUS = 1
 _TRIAL_SECONDS = 60
-_INSTALL = f"Install ROCm's user-space packages. On Debian: {rocm.HOW_TO_INSTALL}"
+_INSTALL = (
+    f"Install ROCm's user-space packages. On Debian: {rocm.HOW_TO_INSTALL}\n"
+    f"Or, with no root: {rocm.HOW_TO_UNPACK}"
+)
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,8 @@ def _targets(runtime: Path) -> Iterator[_Finding]:
     yield _Finding("targets", " ".join(target for target in default_presets() if target in known))
     if unknown := " ".join(target for target in default_presets() if target not in known):
         remedy = (
-            f"For {unknown}, use a newer ROCm: Debian 13's will do, and scripts/rocm_stack.py in "
-            "wavetank's source\nunpacks it beside this one. The Python API needs no ROCm."
+            f"For {unknown}, use a newer ROCm: {rocm.HOW_TO_UNPACK} unpacks one beside this.\n"
+            "The Python API needs no ROCm."
         )
         yield _Finding("targets", f"{unknown}: newer than this HSA runtime", remedy)
 

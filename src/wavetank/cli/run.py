@@ -145,9 +145,6 @@ def run(
             "--schedule-seed": schedule_seed is not None,
             "--timeout": timeout,
             "--no-cpu-fallback": no_cpu_fallback,
-            "--check": check,
-            "--schedule-seed": schedule_seed is not None,
-            "--timeout": timeout,
         },
         restores=restore_dir is not None,
     )

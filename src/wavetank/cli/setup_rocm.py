@@ -19,7 +19,7 @@ class StackName(StrEnum):
     def default_folder(self) -> Path:
         from wavetank.engine.code_cache import cache_directory
 
-        return cache_directory().resolve() / "rocm" / self
+        return cache_directory().resolve() / "rocm" / self.value
 
 
 def setup_rocm(

@@ -146,11 +146,6 @@ def _write_commands(folder: Path, root: Path, llvm: Path) -> None:
     (commands / "rocminfo").symlink_to(root / "usr/bin/rocminfo")
 
 
-def is_unpacked(folder: Path) -> bool:
-    stamp = folder / _STAMP
-    return stamp.is_file() and stamp.stat().st_size > 0
-
-
 def set_up(
     stack: Stack,
     folder: Path,

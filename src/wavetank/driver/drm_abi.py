@@ -37,13 +37,27 @@ class Query(IntEnum):
     MEMORY = 0x19
 
 
+MOST_REGISTERS = 128
+
+
+@layout
+class ReadRegisters(Structure):
+    dword_offset: U32
+    count: U32
+    instance: U32
+    flags: U32
+
+
 @layout
 class Info(Structure):
     return_pointer: U64
     return_size: U32
     query: U32
+    read_mmr_reg: Annotated[ReadRegisters, ReadRegisters]
 
 
+#: Linux 6.12's answer to `Query.DEV_INFO`, of which `InfoDevice` is the beginning.
+DEVICE_SIZE = 440
 FAMILY_AI, FAMILY_RV = 141, 142
 IDS_FLAGS_FUSION = 1
 

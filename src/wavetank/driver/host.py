@@ -18,6 +18,8 @@ from wavetank.engine.address_space import RemoteMemory
 #: The end of user addresses on x86-64.
 ADDRESS_LIMIT = 1 << 47
 _FLUSH_SECONDS = 1.0
+#: In bytes: the most that Linux's `kmalloc` gives.
+_LONGEST_LIST = 4 << 20
 _SHORTEST_DIRECT_MOVE = 1 << 16
 
 
@@ -66,6 +68,8 @@ class HostMemory:
         return all(self._read_into(end, memoryview(bytearray(1))) for end in ends)
 
     def read(self, address: int, size: int) -> bytearray:
+        """For what an ioctl's argument points to. As in Linux, a huge list is refused."""
+        require(size <= _LONGEST_LIST, errno.ENOMEM)
         data = bytearray(size)
         require(self._read_into(address, memoryview(data)) == size, errno.EFAULT)
         return data

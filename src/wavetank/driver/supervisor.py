@@ -2,15 +2,14 @@
 
 import signal
 import socket
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
 from wavetank.checks.hangs.watchdog import Watchdog
 from wavetank.config import GpuConfig
-from wavetank.device.dispatcher import Dispatch, Status
-from wavetank.device.events import EventStream, KernelsRunning
+from wavetank.device.dispatcher import Dispatch, Dispatcher, Status
+from wavetank.device.events import EventStream
 from wavetank.device.failures import RunEnded
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.modes import create_machine
@@ -24,7 +23,7 @@ from wavetank.driver.system import System
 from wavetank.driver.watching import GIVEN_UP, Watching
 
 _GRACE_SECONDS = 1.0
-#: Running kernels are reported at intervals, so one may be first seen a little after the signal.
+#: A kernel that was submitted before the signal may start a little after it.
 _LATENESS_SECONDS = 0.3
 
 
@@ -52,7 +51,7 @@ def supervise(
         server = stack.enter_context(closing(Server(listener, system, pacer)))
         for listen in listeners:
             listen(machine.events)
-        deadline = Deadline(loop, machine.events)
+        deadline = Deadline(loop, machine.dispatcher)
         has_limit = simulation.timeout is not None
         watching = Watching(machine, server, gpus[0].target, has_limit=has_limit)
         watchdog = Watchdog(machine, watching, simulation.timeout)
@@ -103,21 +102,18 @@ def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tup
 class Deadline:
     """A program may catch SIGINT or SIGTERM, but cannot act on it while it waits for a kernel."""
 
-    def __init__(self, loop: Loop, events: EventStream) -> None:
-        self._loop = loop
-        self._first_seen: dict[Dispatch, float] = {}
+    def __init__(self, loop: Loop, dispatcher: Dispatcher) -> None:
+        self._loop, self._dispatcher = loop, dispatcher
         #: The signal that a kernel has outlasted.
         self.missed: signal.Signals | None = None
-        events.subscribe(KernelsRunning, self._note)
 
     def start(self, number: int) -> None:
-        self._loop.call_later(_GRACE_SECONDS, partial(self._check, number, time.monotonic()))
+        self._loop.call_later(_LATENESS_SECONDS, partial(self._note_kernels, number))
 
-    def _note(self, event: KernelsRunning) -> None:
-        now = time.monotonic()
-        self._first_seen = {it: self._first_seen.get(it, now) for it in event.dispatches}
+    def _note_kernels(self, number: int) -> None:
+        check = partial(self._check, number, list(self._dispatcher.running))
+        self._loop.call_later(_GRACE_SECONDS - _LATENESS_SECONDS, check)
 
-    def _check(self, number: int, signalled: float) -> None:
-        for dispatch, seen in self._first_seen.items():
-            if dispatch.status == Status.RUNNING and seen < signalled + _LATENESS_SECONDS:
-                self.missed = signal.Signals(number)
+    def _check(self, number: int, dispatches: list[Dispatch]) -> None:
+        if any(dispatch.status is Status.RUNNING for dispatch in dispatches):
+            self.missed = signal.Signals(number)

@@ -55,8 +55,8 @@ def info(session: Session, argument: drm.Info, call: Call) -> None:
         case drm.Query.HW_IP_COUNT:
             answer = bytes(ctypes.c_uint32(0))  # There are no graphics rings.
         case drm.Query.READ_MMR_REG:
-            require(argument.register_count <= drm.MOST_REGISTERS)
-            answer = bytes(argument.register_count * ctypes.sizeof(ctypes.c_uint32))
+            require(argument.read_mmr_reg.count <= drm.MOST_REGISTERS)
+            answer = bytes(argument.read_mmr_reg.count * ctypes.sizeof(ctypes.c_uint32))
         case drm.Query.DEV_INFO:
             answer = bytes(_device_info(system.nodes[_gpu(call)])).ljust(drm.DEVICE_SIZE, b"\0")
         case drm.Query.VRAM_USAGE:

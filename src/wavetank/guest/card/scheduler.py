@@ -172,6 +172,8 @@ class Scheduler:
         except BadAddress as error:
             context.fail(None, access_failure(context.tables.space, error, "a queue's ring"))
             return
+        except ValueError as error:
+            raise WavetankError(f"the driver has listed an impossible queue: {error}") from None
         context.queues[queue] = listed.doorbell, getattr(found, "save_area", 0)
         mark, self.state.next_mark = self.state.next_mark, self.state.next_mark + 1
         place = address + vars(kind)["mark"].offset
