@@ -8,6 +8,7 @@ import select
 import socket
 import threading
 import weakref
+from typing import TypeVar
 
 from wavetank.driver import linux
 from wavetank.driver.calls import require
@@ -21,6 +22,8 @@ _FLUSH_SECONDS = 1.0
 #: In bytes: the most that Linux's `kmalloc` gives.
 _LONGEST_LIST = 4 << 20
 _SHORTEST_DIRECT_MOVE = 1 << 16
+
+_Element = TypeVar("_Element", bound=ctypes.Structure | ctypes.c_uint32)
 
 
 class HostMemory:
@@ -68,14 +71,19 @@ class HostMemory:
         return all(self._read_into(end, memoryview(bytearray(1))) for end in ends)
 
     def read(self, address: int, size: int) -> bytearray:
-        """For what an ioctl's argument points to. As in Linux, a huge list is refused."""
-        require(size <= _LONGEST_LIST, errno.ENOMEM)
         data = bytearray(size)
         require(self._read_into(address, memoryview(data)) == size, errno.EFAULT)
         return data
 
     def read_structure(self, address: int, structure: type[S]) -> S:
         return structure.from_buffer(self.read(address, ctypes.sizeof(structure)))
+
+    def read_list(self, address: int, element: type[_Element], count: int) -> list[_Element]:
+        """For what an ioctl's argument points to. As in Linux, a huge list is refused."""
+        size = count * ctypes.sizeof(element)
+        require(size <= _LONGEST_LIST, errno.ENOMEM)
+        content, step = self.read(address, size), ctypes.sizeof(element)
+        return [element.from_buffer(content, start) for start in range(0, size, step)]
 
     def write(self, address: int, data: bytes | bytearray) -> None:
         require(address < ADDRESS_LIMIT, errno.EFAULT)

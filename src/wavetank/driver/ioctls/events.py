@@ -54,9 +54,7 @@ def _signal_event(session: Session, argument: kfd.NameEvent) -> Event:
 def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
     """The answer comes when the wait ends, and the program's thread sleeps until then."""
     loop, argument.wait_result = session.system.loop, kfd.WAIT_FAIL
-    records_type = kfd.EventData * argument.num_events
-    data = session.host.read(argument.events_ptr, ctypes.sizeof(records_type))
-    records = list(records_type.from_buffer(data))
+    records = session.host.read_list(argument.events_ptr, kfd.EventData, argument.num_events)
 
     def finish(error: int) -> None:
         loop.cancel(wait.end)
@@ -65,7 +63,7 @@ def wait_events(session: Session, argument: kfd.WaitEvents, call: Call) -> None:
         if wait.satisfied:
             _report(wait, records)
             with contextlib.suppress(Refusal):  # The process may be dying.
-                session.host.write(argument.events_ptr, data)
+                session.host.write(argument.events_ptr, b"".join(map(bytes, records)))
         call.answer(error)
 
     events = [session.events[record.event_id] for record in records]

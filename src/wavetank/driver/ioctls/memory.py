@@ -76,10 +76,10 @@ def unmap_memory_from_gpu(session: Session, argument: kfd.MapMemoryToGpu, call: 
 def _each_gpu(session: Session, argument: kfd.MapMemoryToGpu) -> Iterator[int]:
     """The GPUs that the call names. Each counts as a success once the caller is done with it."""
     require(argument.n_devices and argument.n_success <= argument.n_devices)
-    size = argument.n_devices * ctypes.sizeof(ctypes.c_uint32)
-    gpu_ids = memoryview(session.host.read(argument.device_ids_array_ptr, size)).cast("I")
+    address, count = argument.device_ids_array_ptr, argument.n_devices
+    gpu_ids = session.host.read_list(address, ctypes.c_uint32, count)
     for gpu_id in gpu_ids[argument.n_success :]:
-        yield session.system.node(gpu_id).index
+        yield session.system.node(gpu_id.value).index
         argument.n_success += 1
 
 
