@@ -16,6 +16,7 @@ from wavetank.errors import WavetankError
 from wavetank.study import replay
 from wavetank.study.checkpoint import file
 from wavetank.study.checkpoint.gpu import gpu_for
+from wavetank.study.checkpoint.records import Blob
 from wavetank.study.selection import Selection
 
 BOTH = {"done", "refused"}
@@ -28,7 +29,8 @@ def or_refused(attempt):
         try:
             attempt(generator)
         except (WavetankError, wavetank.GpuFault, wavetank.GpuHang) as error:
-            assert str(error).replace("\n", " ").isprintable() and 0 < len(str(error)) < 2000
+            message = str(error).replace("\n", " ")
+            assert message.isprintable() and 0 < len(message) < 2000, ascii(message[:200])
             return "refused"
         return "done"
 
@@ -61,6 +63,13 @@ def places_in(tree):
             yield from places_in(value)
 
 
+def is_blob(checkpoint, value):
+    try:
+        return bool(checkpoint.read(Blob(*value)))
+    except (TypeError, WavetankError):
+        return False
+
+
 def changed(generator, value):
     if generator.random() < 0.1:
         return generator.choice([None, [], b"", "", -1, 0.5])
@@ -85,7 +94,11 @@ def test_checkpoints_with_a_right_checksum(timing, tmp_path):
         index = msgspec.msgpack.decode(msgspec.msgpack.encode(sound.index))
         # The GPU's parameters are many, and have a test of their own.
         places = [it for it in places_in(index) if it[1] not in PARAMETERS]
-        for container, key in generator.sample(places, generator.randint(1, 2)):
+        blobs = [(container, key) for container, key in places if is_blob(sound, container[key])]
+        container, key = generator.choice(blobs)
+        content = sound.read(Blob(*container[key]))
+        container[key] = damaged(generator, content) if generator.getrandbits(1) else content
+        for container, key in generator.sample(places, generator.randint(0, 2)):
             container[key] = changed(generator, container[key])
         with open(tmp_path / file.FILE_NAME, "wb") as output:
             writer = file.Writer(output)

@@ -8,6 +8,7 @@ import msgpack
 
 from wavetank.binary.elf import ElfFile
 from wavetank.binary.errors import BadBinary
+from wavetank.binary.reading import printable
 
 _NOTE_OWNER = b"AMDGPU"
 _NOTE_TYPE = 32
@@ -69,7 +70,7 @@ def arguments_of(kernel: Record) -> tuple[Argument, ...]:
             name=argument.optional(".name", str),
             offset=argument.required(".offset", int),
             size=argument.required(".size", int),
-            value_kind=argument.required(".value_kind", str),
+            value_kind=printable(argument.required(".value_kind", str)),
             type_name=argument.optional(".type_name", str),
             address_space=argument.optional(".address_space", str),
         )

@@ -233,7 +233,7 @@ class _Filler:
         return not self._physical(use) & FAR
 
     def _physical(self, use: Use) -> int:
-        offset = use.start - use.place.address
+        offset = max(use.start - use.place.address, 0)
         return self._gpu.memory.locate(self._space, use.place) + (offset & ~FAR)
 
     def _share(self, size: int, groups: int) -> int:

@@ -16,6 +16,8 @@ from wavetank.study.checkpoint.records import Blob, Index, inconsistency
 
 FILE_NAME = "checkpoint.wavetank"
 FORMAT_VERSION = 1
+#: Memory is stored in far smaller pieces. Only the index grows with the run.
+LARGEST_BLOB = 16 << 30
 
 _MAGIC, _END_MAGIC = b"wavetank checkpoint\n", b"the end\n"
 _HEAD = struct.Struct(f"<{len(_MAGIC)}sI")
@@ -124,6 +126,11 @@ class Checkpoint:
         if isinstance(content, bytes):
             return content
         frame = self.content[content.offset : content.offset + content.stored]
+        if content.size > LARGEST_BLOB:
+            raise self.damaged(
+                f"a part of it would unpack to {content.size} bytes; "
+                f"wavetank reads up to {LARGEST_BLOB >> 30} GiB"
+            )
         try:
             if zstandard.frame_content_size(frame) == content.size:
                 return zstandard.decompress(frame)

@@ -10,8 +10,12 @@ from msgspec import Meta, Struct, field
 PAGE = 4096
 #: Blobs hold at most this much memory each, and an `Area` at most the second.
 PIECE, LARGEST_AREA = 4 << 20, 1 << 40
+#: The `access` of a `Use` that is code, and the most that a code object can have.
+_FETCH, _LARGEST_CODE = 3, 1 << 32
 
 Count = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
+#: Several of these can be added up in 64 bits.
+Address = Annotated[int, Meta(ge=0, le=1 << 60)]
 AnnotationKind = Literal["begin", "end", "mark"]
 Extent = tuple[Count, Count, Count]
 
@@ -170,8 +174,8 @@ class Place(Record):
 
 class Use(Record):
     place: Place
-    start: Count
-    end: Count
+    start: Address
+    end: Address
     access: Annotated[int, Meta(ge=0, le=4)]
 
 
@@ -192,7 +196,7 @@ class Model(Record):
     caches: dict[str, Cache]
     l2_is_stale: bool
     #: For each space.
-    placed: list[list[tuple[Place, Count]]]
+    placed: list[list[tuple[Place, Address]]]
     used: tuple[Count, Count]
     next_simds: list[Count]
     candidates: list[Count]
@@ -248,7 +252,7 @@ class Index(Record):
 
 
 def inconsistency(index: Index) -> str | None:
-    """What refers to something that the index does not have."""
+    """What refers to something that the index does not have, or is impossible."""
     recording = index.recording
     launches = [step.launch for step in recording.steps if step.launch]
     references = {
@@ -263,4 +267,7 @@ def inconsistency(index: Index) -> str | None:
     for what, (numbers, count) in references.items():
         if max(numbers, default=-1) >= count:
             return f"its index lacks {what} {max(numbers)}"
+    for use in (use for space in index.footprints for it in space for use in it.uses):
+        if not 0 <= use.end - use.start <= (_LARGEST_CODE if use.access == _FETCH else use.end):
+            return f"a kernel cannot have used the addresses from {use.start:#x} to {use.end:#x}"
     return None
