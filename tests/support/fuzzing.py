@@ -2,11 +2,14 @@
 
 import os
 import random
+import signal
 import traceback
 from collections import Counter
+from contextlib import contextmanager
 
 _SCALE = int(os.environ.get("WAVETANK_TEST_FUZZ_SCALE", "1"))
 _SEED = os.environ.get("WAVETANK_TEST_FUZZ_SEED", "0")
+_ENDLESS_CPU_SECONDS = 6
 
 
 def outcomes(rounds, attempt):
@@ -16,7 +19,8 @@ def outcomes(rounds, attempt):
     counts, errors = Counter(), {}
     for number in range(rounds * _SCALE):
         try:
-            counts[attempt(random.Random(f"{_SEED}/{number}"))] += 1
+            with _ending():
+                counts[attempt(random.Random(f"{_SEED}/{number}"))] += 1
         except Exception as error:
             error.add_note(f"in round {number} of seed {_SEED}")
             place = traceback.extract_tb(error.__traceback__)[-1]
@@ -25,6 +29,19 @@ def outcomes(rounds, attempt):
         raise ExceptionGroup("random input has broken wavetank", list(errors.values()))
     print(dict(counts))
     return counts
+
+
+@contextmanager
+def _ending():
+    def give_up(*_):
+        raise TimeoutError("the round does not end")
+
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, _ENDLESS_CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def number(generator, bits, known=()):

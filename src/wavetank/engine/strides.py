@@ -18,9 +18,12 @@ from wavetank.ir.memory import View
 from wavetank.ir.operations import every_lane, mask_bits, shuffle
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, select, vector
+from wavetank.isa.machine import Space
 
 #: In bytes. Wider strides mostly follow from a problem's size, and would each need their own trace.
 _WIDEST = 256
+#: Those in the LDS follow from the kernel's own tiles.
+_WIDEST_IN_LDS = 2048
 #: A stride is usual if one sample in this many has it.
 _RARITY = 8
 _MOST_STRIDES = 2
@@ -42,7 +45,7 @@ def gauge_of(record: int) -> Gauge:
     return Gauge.from_address(record + Record.note.offset)
 
 
-def sample_stride(frame: Frame, addresses: Value, active: Value) -> None:
+def sample_stride(frame: Frame, space: Space, addresses: Value, active: Value) -> None:
     """Emit a handler's part."""
     number = frame.gauge.strides
     with when(number != 0, likely=False), when(mask_bits(active) & 3 == 3):
@@ -50,7 +53,8 @@ def sample_stride(frame: Frame, addresses: Value, active: Value) -> None:
         stride = low[1] - low[0]
         expected = shuffle(low, (lane - lane % CHUNK for lane in lanes))
         expected += vector([lane % CHUNK for lane in lanes], u32) * stride
-        is_regular = (stride <= _WIDEST) & every_lane((low == expected) | ~active)
+        widest = _WIDEST_IN_LDS if space is Space.LDS else _WIDEST
+        is_regular = (stride <= widest) & every_lane((low == expected) | ~active)
         entry = View(Strides, frame.worker.strides + number.to(u64) * ctypes.sizeof(Strides))
         count = entry.count
         entry.set_element("samples", count % STRIDE_SAMPLES, select(is_regular, stride, IRREGULAR))

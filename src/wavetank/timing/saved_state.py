@@ -77,7 +77,7 @@ def load_model(gpu: TimedGpu, saved: SavedModel) -> None:
     gpu.l2_is_stale = saved.l2_is_stale
     if len(saved.saved_sectors) == gpu.config.memory.channels:
         for channel, sectors in zip(_channels(gpu), saved.saved_sectors, strict=True):
-            channel.saved_sectors = sectors
+            channel.saved_sectors = min(sectors, gpu.config.memory.write_batch)
     if len(saved.next_simds) == gpu.config.cu.count:
         for unit, simd in zip(compute_units(gpu), saved.next_simds, strict=True):
             unit.next_simd = simd % gpu.config.cu.simds

@@ -206,6 +206,25 @@ def test_random_sequences(seeds, monkeypatch):
     assert_agreement(Batch("gfx906", map(sequence, seeds), **shape), monkeypatch)
 
 
+@pytest.mark.parametrize(("register", "stride"), [("v17", 36), ("v18", 8), ("v17", 576)])
+def test_stores_to_the_lds_with_gaps_between_the_lanes(register, stride, monkeypatch):
+    make = Heat._job
+
+    def job(heat, head, shortest):
+        strides = tuple((offset, (stride,)) for offset in heat._accesses(head))
+        return make(heat, head, shortest)._replace(strides=strides)
+
+    monkeypatch.setattr(Heat, "_job", job)
+    stores = [
+        f"ds_write_b16 {register}, v0",
+        f"ds_write_b32 {register}, v1 offset:3000",
+        f"ds_write2_b32 {register}, v2, v3 offset0:1 offset1:5",
+        f"ds_write_b128 {register}, v[2:5] offset:1200",
+    ]
+    batch = Batch("gfx906", ["\n".join(stores)], registers=24, lds=SIZE, memory=SIZE)
+    assert_agreement(batch, monkeypatch)
+
+
 def test_a_flat_access_follows_a_change_of_the_scratch_base(monkeypatch):
     text = STACK.format(v="v0").replace(";", "\n")
     assert_agreement(Batch("gfx906", [text], registers=24, memory=SIZE, scratch=32), monkeypatch)

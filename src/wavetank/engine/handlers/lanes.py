@@ -108,5 +108,6 @@ class HandlerLanes(Lanes):
         if self._frame.traced:
             lane_access.trace(next(self._accesses) % TRACED_ACCESSES)
         elif self._frame.is_gauged and self.width > 1:
-            sample_stride(self._frame, access.address.broadcast(self.width), self.active)
+            addresses = access.address.broadcast(self.width)
+            sample_stride(self._frame, access.space, addresses, self.active)
         return lane_access

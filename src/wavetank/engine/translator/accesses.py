@@ -85,6 +85,9 @@ class StripAccess:
                 kept.set(select(shuffle(self._vectors.strip.active, lanes), packed, old))
             store(place, kept.get())
             return
+        if self._access.space is Space.LDS and len(strides) == 1 and strides[0] > self._size:
+            self._store_apart(packed, strides[0])
+            return
         is_expected = self._size in strides and self._address.can_have(self._size)
         way = self._locate(self._size, write=True) if is_expected else None
         with block() as done:
@@ -93,6 +96,19 @@ class StripAccess:
                     store(way[1], packed)
                     done.leave()
             store(self._data, packed)
+            self._call_route(write=True)
+
+    def _store_apart(self, packed: Value, stride: int) -> None:
+        """As kernels do that transpose a tile, or pad its rows."""
+        store(self._data, packed)
+        with block() as done:
+            if self._address.can_have(stride):
+                holds, place = self._locate(stride, write=True)
+                with when(holds & self._vectors.strip.is_full, likely=True):
+                    for lane in range(CHUNK):
+                        own = load(self._data + lane * self._size, self._unit, self._count)
+                        store(place + lane * stride, own)
+                    done.leave()
             self._call_route(write=True)
 
     def _prefetch(self, place: Value, stride: int) -> None:
