@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, starmap
 from pathlib import Path
+from typing import Any
 
+import typer
+
+from wavetank.cli.app import app
 from wavetank.cli.gem5 import scripts
 from wavetank.cli.gem5.option import Option
 from wavetank.config.kinds import Choice, Count, Kind, Policy, Size, Switch, format_size
@@ -14,7 +18,7 @@ from wavetank.results.trace.counters import COUNTERS
 
 PAGES = [
     Path(__file__).parents[1] / "docs" / f"{name}.md"
-    for name in ("gpus", "results", "traces", "gem5")
+    for name in ("gpus", "results", "traces", "gem5", "commands")
 ]
 
 _REGION = re.compile(
@@ -71,7 +75,27 @@ def _options(options: Sequence[Option]) -> str:
     return _table(("option, with its default", "here"), rows)
 
 
+def _command(name: str, command: Any) -> str:
+    context = typer.Context(command)
+    records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+    rows = [
+        [" ".join(cell.split()).replace("|", "\\|").replace("<=", "&lt;=") for cell in cells]
+        for spelling, meaning in records
+        for cells in [(f"`{spelling}`", meaning)]
+    ]
+    summary = " ".join(command.help.partition("\n\n")[0].split())
+    table = "\n" + _table(("argument or option", "meaning"), rows) if rows else ""
+    return f"## `{name}`\n\n{summary}\n{table}"
+
+
+def _commands() -> str:
+    group: Any = typer.main.get_command(app)
+    named = {f"wavetank {name}": command for name, command in group.commands.items()}
+    return "\n".join(starmap(_command, {"wavetank": group, **named}.items()))
+
+
 _TABLES: dict[str, Callable[[], str]] = {
+    "commands": _commands,
     "parameters": _parameters,
     "timing columns": _columns,
     "trace counters": _trace_counters,

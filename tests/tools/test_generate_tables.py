@@ -8,6 +8,7 @@ from wavetank.timing.counters import COUNTERS
 NAMES = {
     "gpus.md": list(PARAMETERS),
     "results.md": [name for name in COUNTERS if name != "custom"],
+    "commands.md": ["wavetank run", "--checkpoint-at-kernel N", "wavetank setup-rocm", "--vary"],
     "traces.md": ["CacheHit", "VALUInsts"],
     "gem5.md": [
         option.name

@@ -19,7 +19,7 @@ class StackName(StrEnum):
     def default_folder(self) -> Path:
         from wavetank.engine.code_cache import cache_directory
 
-        return cache_directory().resolve() / "rocm" / self.value
+        return cache_directory() / "rocm" / self.value
 
 
 def setup_rocm(
@@ -52,7 +52,7 @@ def setup_rocm(
     from wavetank.debian.trial import try_out
     from wavetank.driver.messages import say
 
-    folder = directory.resolve() if directory else stack.default_folder
+    folder = (directory or stack.default_folder).resolve()
     try:
         set_up(STACKS[stack], folder, mirror, say, update=update)
     except OSError as error:

@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
+from wavetank.results.trace.options import FORMATS
+
 TraceFormats = Annotated[
     list[str] | None,
     typer.Option(
         "--trace",
-        metavar="ctf,perfetto,csv",
+        metavar=",".join(FORMATS),
         help="Write a trace of calls, queues, kernels, copies and counters to the results folder: "
         "as ctf/, as trace.pftrace, or as the CSV files of rocprofv3.",
     ),

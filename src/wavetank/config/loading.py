@@ -6,6 +6,7 @@ import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from wavetank.config.kinds import KiB, Policy, Value, format_size
@@ -23,9 +24,16 @@ _BARE = re.compile(r"[\w. \t]+=[ \t]*[0-9. ]*[A-Za-z%]")
 _ORNAMENTS = re.compile(r"amd|instinct|radeon(?!\W?vii)|rx|[ _-]")
 
 
+@cache
 def preset_names() -> tuple[str, ...]:
-    """The presets, oldest first."""
-    return ("vega64", "raven", "radeon-vii", "mi100", "mi210", "mi250x", "mi300x", "mi300a")
+    """The presets by their targets, oldest first. A target's own preset leads its fellows."""
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in _PRESETS.glob("*.toml")}
+    return tuple(
+        name
+        for target, own in PRESET_OF_TARGET.items()
+        for name in (own, *sorted(texts.keys() - {own}))
+        if f'target = "{target}"' in texts[name]
+    )
 
 
 def default_presets() -> dict[str, str]:

@@ -23,6 +23,7 @@ from wavetank.timing.queues import HardwareQueue, TimedExecution
 from wavetank.timing.shape import shape_of
 from wavetank.timing.state import (
     BUCKET_CYCLES,
+    LAST_START,
     LONG_BUDGET,
     NEVER,
     SEGMENT_WAYS,
@@ -73,6 +74,9 @@ class TimedGpu:
     def submit(self, launch: Launch, at_ns: int) -> TimedExecution:
         """Start a kernel at this time, or as soon after as a hardware queue is free."""
         program, start_ns = self._programs.of(launch), max(at_ns, self.now_ns)
+        if self._cycle(start_ns) > LAST_START:
+            hours = LAST_START / self.config.cu.clock_mhz / 3.6e9
+            raise WavetankError(f"the timing model's clock ends after {hours:.0f} simulated hours")
         execution = TimedExecution(launch, program, self.config, start_ns)
         if not execution.occupancy.groups_per_cu:
             raise WavetankError(

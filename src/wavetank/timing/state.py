@@ -16,6 +16,8 @@ from wavetank.timing.tape import MAX_GROUP_WAVES, MOST_REQUESTS, Mark, Recording
 TICKS = 256
 HOST_LINE = 64
 NEVER = (1 << 62) - 1
+#: A cache's line has 48 bits for a time. This leaves the last kernel minutes to run in.
+LAST_START = (1 << 48) - (1 << 40)
 #: The bits of each small field in a slot's key, and the greatest key: see `model.slots`.
 KEY_FIELD, NO_KEY = 4, (1 << 63) - 1
 

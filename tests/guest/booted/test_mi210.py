@@ -125,6 +125,10 @@ def test_there_is_no_network(guest):
 
 def test_copies_go_through_a_users_sdma_queue_and_into_the_trace(work, tmp_path):
     guests.run(work, "steps", folder=tmp_path, options=["--trace", "csv"])
-    with open(tmp_path / "wavetank-out" / "memory_copy_trace.csv") as file:
-        directions = Counter(row["Direction"] for row in csv.DictReader(file))
-    assert directions == {"MEMORY_COPY_HOST_TO_DEVICE": 1, "MEMORY_COPY_DEVICE_TO_HOST": 6}
+    hip.run(work, "steps", options=["--trace", "csv", "-d", tmp_path / "usual"])
+    in_guest, usual = (
+        Counter(row["Direction"] for row in csv.DictReader(trace.read_text().splitlines()))
+        for trace in (tmp_path / it / "memory_copy_trace.csv" for it in ("wavetank-out", "usual"))
+    )
+    assert in_guest == usual
+    assert (usual["MEMORY_COPY_HOST_TO_DEVICE"], usual["MEMORY_COPY_DEVICE_TO_HOST"]) == (1, 6)

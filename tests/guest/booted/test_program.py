@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import struct
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import background, guests, hip
+from tests.support import background, guests, hip, manual
 
 WAITS = ("sh", "-c", "trap 'echo caught; exit 3' USR1; echo ready 0; while :; do sleep 1; done")
 
@@ -44,6 +45,12 @@ def test_arguments_environment_streams_and_status_pass_through(tmp_path):
     result = guests.run("sh", "-c", script, "sh", *words, folder=folder, **keywords)
     assert result.stdout == "".join(f"[{word}]" for word in (*words, "a=b", folder)) + text
     assert result.stderr == "to stderr\n"
+
+
+def test_the_readmes_command(tmp_path):
+    [command] = [line for line in manual.commands("README.md") if "--full-system" in line]
+    shutil.copy(hip.compile_hip(hip.EXAMPLES / "square.hip"), tmp_path / "square")
+    assert "PASSED" in manual.run([command.replace("-- ", "--no-kvm -- ")], tmp_path)
 
 
 def test_bash_is_interactive_on_a_terminal(tmp_path):

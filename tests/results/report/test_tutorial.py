@@ -2,17 +2,18 @@
 
 import pytest
 
-from tests.support import hip
+from tests.support import manual
 from tests.support.reports import reports
 
 
 @pytest.fixture(scope="module")
 def versions(tmp_path_factory):
+    """The page's own commands are run. The last ones time all three versions."""
     folder = tmp_path_factory.mktemp("matmul")
-    program = hip.compile_hip(hip.EXAMPLES / "matmul.hip", targets=["gfx90a"], flags=["-g"])
-    options = ["--mode", "timing", "--set", "l2.size=256KiB", "-d", folder]
-    assert hip.run(program, options=options).stdout.count("PASSED") == 3
-    kernels = {name.partition("(")[0]: kernel for name, kernel in reports(folder).items()}
+    output = manual.run(manual.commands("docs/tutorial.md"), folder)
+    assert output.count("PASSED") == 6 and (folder / "report.html").exists()
+    assert "Bound by L2 bandwidth" in output and "Bound by LDS bandwidth" in output
+    kernels = {name.partition("(")[0]: it for name, it in reports(folder / "results").items()}
     return [kernels[name] for name in ("scattered", "ordered", "tiled")]
 
 

@@ -17,11 +17,18 @@ CSV_FILES = (
     "hsa_api_trace.csv",
     "marker_api_trace.csv",
 )
-#: Each format, and its files.
+
+
+class Format(NamedTuple):
+    #: Its class in the package `formats`, which only the process that writes the trace imports.
+    writer: str
+    files: tuple[str, ...]
+
+
 FORMATS = {
-    "ctf": (*(f"{CTF_FOLDER}/{name}" for name in CTF_FILES), ANALYSES_FILE),
-    "perfetto": (PERFETTO_FILE,),
-    "csv": CSV_FILES,
+    "ctf": Format("ctf:CtfWriter", (*(f"{CTF_FOLDER}/{it}" for it in CTF_FILES), ANALYSES_FILE)),
+    "perfetto": Format("perfetto:PerfettoWriter", (PERFETTO_FILE,)),
+    "csv": Format("rocprof_csv:CsvWriter", CSV_FILES),
 }
 
 
@@ -32,7 +39,7 @@ class TraceOptions(NamedTuple):
 
 
 def files_of(formats: list[str]) -> list[str]:
-    own = [name for each in formats for name in FORMATS.get(each, ())]
+    own = [name for each in formats if each in FORMATS for name in FORMATS[each].files]
     return [*own, TIMELINE_FILE] if own else []
 
 

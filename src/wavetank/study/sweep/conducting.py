@@ -56,7 +56,7 @@ def sweep(
     check_replay(opened, selection)
     points = points_of(opened, vary, gpu, settings or {}, selection)
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
-        raise WavetankError(f"a sweep needs {', '.join(missing)}: pip install 'wavetank[sweep]'")
+        raise WavetankError(f"a sweep needs more packages: pip install {' '.join(missing)}")
     from wavetank.study.sweep.plot import plot
 
     try:

@@ -5,15 +5,14 @@ import gc
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from wavetank.config import GpuConfig
-from wavetank.results.trace.formats.ctf import CtfWriter
-from wavetank.results.trace.formats.perfetto import PerfettoWriter
-from wavetank.results.trace.formats.rocprof_csv import CsvWriter
 from wavetank.results.trace.formats.timeline import TimelineWriter
+from wavetank.results.trace.options import FORMATS
 from wavetank.results.trace.records import Ordered
 from wavetank.results.trace.writer.recorder import Recorder
 
@@ -24,11 +23,10 @@ class _Writer(Protocol):
     def close(self) -> None: ...
 
 
-_WRITERS: dict[str, Callable[[Path, GpuConfig], _Writer]] = {
-    "ctf": CtfWriter,
-    "perfetto": PerfettoWriter,
-    "csv": CsvWriter,
-}
+def _writer(name: str, folder: Path, gpu: GpuConfig) -> _Writer:
+    make = resolve_name(f"wavetank.results.trace.formats.{FORMATS[name].writer}")
+    writer: _Writer = make(folder, gpu)
+    return writer
 
 
 def _messages() -> Iterator[Any]:
@@ -46,7 +44,7 @@ def _serve(
     ioctls: dict[int, str],
 ) -> None:
     writers: list[_Writer] = [TimelineWriter(folder)]
-    writers += (_WRITERS[name](folder, gpu) for name in sorted(formats))
+    writers += (_writer(name, folder, gpu) for name in sorted(formats))
 
     def write(batch: Ordered) -> None:
         for writer in writers:
