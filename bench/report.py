@@ -1,7 +1,6 @@
 """Prints a measured figure beside its goal."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,10 +29,6 @@ def figure(name: str, value: float, unit: str = "", goal: Goal | None = None) ->
     number = str(value) if isinstance(value, int) else f"{value:.2f}"
     verdict = goal.verdict(value) if goal else ""
     print(f"  {name:<44}{number:>9} {unit:<4}{verdict}".rstrip(), flush=True)
-
-
-def print_row(name: str, cells: Sequence[str]) -> None:
-    print(f"  {name:<10}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
 
 
 class Table:

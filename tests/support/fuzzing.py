@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 _SCALE = int(os.environ.get("WAVETANK_TEST_FUZZ_SCALE", "1"))
 _SEED = os.environ.get("WAVETANK_TEST_FUZZ_SEED", "0")
-_ENDLESS_CPU_SECONDS = 6
+_ENDLESS_CPU_SECONDS = 60
 
 
 def outcomes(rounds, attempt):
