@@ -171,3 +171,10 @@ def test_an_unknown_packet_names_itself(host, sdma, packet, named):
     (failure,) = host.failures
     assert failure.cause is Cause.UNSUPPORTED
     assert named in failure.report
+
+
+@pytest.mark.parametrize("swap", [1 << 16, 2 << 24])
+def test_a_copy_that_would_swap_bytes_stops_the_queue(host, swap):
+    words, address = host.words(0x1122, 0)
+    Sdma(host).run(struct.pack("<IIIQQ", 1, 7, swap, address, address + 8))
+    assert "swaps bytes" in host.failures[0].report and words[1] == 0

@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from tests.support import card
+from wavetank.errors import WavetankError
 from wavetank.guest.vfio_user import Server
 
 
@@ -47,6 +48,17 @@ def test_it_introduces_itself_as_a_pci_device(client):
     assert "capabilities" in json.loads(version[4:-1])
     assert struct.unpack("<4I", client.ask(4, bytes(16))) == (16, 2, 9, 5)
     assert client.ask(9, struct.pack("<QII", 0, 7, 4))[16:] == struct.pack("<HH", 0x1002, 0x740F)
+
+
+def test_it_takes_up_only_what_the_client_proposes(client):
+    proposal = json.dumps({"capabilities": {"max_msg_fds": 16, "write_multiple": True}})
+    version = client.ask(1, struct.pack("<HH", 0, 3) + proposal.encode() + b"\0")
+    assert (version[:4], json.loads(version[4:-1])) == (
+        bytes(4),
+        {"capabilities": {"max_msg_fds": 1}},
+    )
+    with pytest.raises(WavetankError, match="version 1 of vfio-user"):
+        client.ask(1, struct.pack("<HH", 1, 0))
 
 
 def test_device_memory_is_a_file_to_map(client, driver):

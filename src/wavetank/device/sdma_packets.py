@@ -32,12 +32,22 @@ class Nop(Packet):
     _fields_ = (("skipped_dwords", c_uint16, 14), ("reserved", c_uint16, 2))
 
 
+#: Orders of bytes other than the host's.
+_SWAPS = (
+    ("destination_swap", c_uint32, 2),
+    ("destination_flags", c_uint32, 6),
+    ("source_swap", c_uint32, 2),
+    ("source_flags", c_uint32, 6),
+)
+
+
 class LinearCopy(Packet):
     _fields_ = (
         ("flags", c_uint16),
         ("count", c_uint32, 30),
         ("reserved", c_uint32, 2),
-        ("parameters", c_uint32),
+        ("reserved1", c_uint32, 16),
+        *_SWAPS,
         ("source", c_uint64),
         ("destination", c_uint64),
     )
@@ -73,13 +83,15 @@ class RectangularCopy(Packet):
         ("height", c_uint32, 14),
         ("reserved1", c_uint32, 2),
         ("depth", c_uint32, 11),
-        ("reserved2", c_uint32, 21),
+        ("reserved2", c_uint32, 5),
+        *_SWAPS,
     )
 
 
 class Fill(Packet):
     _fields_ = (
-        ("flags", c_uint16, 14),
+        ("destination_swap", c_uint16, 2),
+        ("flags", c_uint16, 12),
         ("log2_element_size", c_uint16, 2),
         ("address", c_uint64),
         ("data", c_uint32),

@@ -98,6 +98,8 @@ class SdmaQueue(Queue):
         return content
 
     def _execute(self, packet: packets.Packet) -> Steps:
+        if getattr(packet, "destination_swap", 0) or getattr(packet, "source_swap", 0):
+            raise _unsupported("a transfer that swaps bytes")
         match packet:
             case packets.LinearCopy():
                 ends_and_size = packet.destination, packet.source, packet.count + 1

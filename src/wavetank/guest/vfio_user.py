@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 from wavetank.driver.layout import U16, U32, U64, layout
+from wavetank.errors import WavetankError
 from wavetank.guest.structures import Packed
 
 
@@ -31,7 +32,7 @@ _IS_REPLY, _NO_REPLY, _IS_ERROR = 0x01, 0x10, 0x20
 _DEVICE_IS_PCI = 2
 _READABLE, _WRITABLE, _MAPPABLE = 1, 2, 4
 _TAKES_EVENTFD = 1
-_CAPABILITIES = {"capabilities": {"max_msg_fds": 1, "max_data_xfer_size": 1 << 20}}
+_CAPABILITIES = {"max_msg_fds": 1, "max_data_xfer_size": 1 << 20}
 
 
 @layout
@@ -99,6 +100,15 @@ class _Access(Packed):
     offset: U64
     region: U32
     count: U32
+
+
+def _negotiate(proposal: bytes) -> bytes:
+    """The answer has the client's major version, and only capabilities that the client named."""
+    if major := _Version.from_buffer_copy(proposal).major:
+        raise WavetankError(f"QEMU speaks version {major} of vfio-user, and wavetank version 0")
+    named = json.loads(proposal[sizeof(_Version) :].rstrip(b"\0") or "{}").get("capabilities", {})
+    shared = {name: min(it, named[name]) for name, it in _CAPABILITIES.items() if name in named}
+    return bytes(_Version(0, 0)) + json.dumps({"capabilities": shared}).encode() + b"\0"
 
 
 class Region(NamedTuple):
@@ -173,7 +183,7 @@ class Server:
                 device.write(access.region, access.offset, body[sizeof(access) :])
                 return bytes(access)
             case Command.VERSION:
-                return bytes(_Version(0, 0)) + json.dumps(_CAPABILITIES).encode() + b"\0"
+                return _negotiate(body)
             case Command.DMA_MAP:
                 # Only the guest's RAM comes with a file. The rest are ROMs and BARs.
                 if brought:
