@@ -20,6 +20,14 @@ _KERNELS = {
         s_mov_b32 s7, 0x20000
         buffer_store_dword v0, v1, s[4:7], 0 offen
     """,
+    "far_in_lds": """
+        s_load_dword s6, s[4:5], 0
+        s_waitcnt lgkmcnt(0)
+        v_mov_b32 v2, s6
+        ds_read_b32 v2, v2 offset:16
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v1, v2, s[4:5]
+    """,
     "hasty": """
         global_load_dword v2, v1, s[4:5]
         v_add_u32 v2, 1, v2
@@ -69,6 +77,16 @@ def test_a_write_to_an_array_that_is_not_writable_is_left_out(code):
     array = np.zeros(64, np.uint32)
     array.flags.writeable = False
     assert [finding.kind for finding in launch(code, "fill", array)] == ["read-only-write"]
+    assert not array.any()
+
+
+@pytest.mark.parametrize("check", ["memory", "all"])
+@pytest.mark.parametrize(
+    ("address", "kinds"), [(0xF0_0000, []), (0xE0_0000, ["lds-out-of-bounds"])]
+)
+def test_tensiles_way_to_get_zeros_from_beyond_the_lds_is_no_error(code, address, kinds, check):
+    array = np.full(64, address, np.uint32)
+    assert [it.kind for it in launch(code, "far_in_lds", array, lds=256, check=check)] == kinds
     assert not array.any()
 
 

@@ -76,6 +76,7 @@ def run_command(
         choice += ["--mode", "timing", "-d", tempfile.mkdtemp(dir=folder)]
     if folder := os.environ.get("WAVETANK_TEST_CHECK_RESULTS"):  # See `make test-checked`.
         choice += ["--check", "all", "--error-exitcode", "99", "-d", tempfile.mkdtemp(dir=folder)]
+        choice += ["--suppressions", REPOSITORY / "tests" / "libraries" / "real-findings.txt"]
     return [str(word) for word in (WAVETANK, "run", *choice, *options, "--", *program)]
 
 

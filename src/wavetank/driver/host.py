@@ -8,7 +8,7 @@ import select
 import socket
 import threading
 import weakref
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wavetank.driver import linux
 from wavetank.driver.calls import require
@@ -23,7 +23,7 @@ _FLUSH_SECONDS = 1.0
 _LONGEST_LIST = 4 << 20
 _SHORTEST_DIRECT_MOVE = 1 << 16
 
-_Element = TypeVar("_Element", bound=ctypes.Structure | ctypes.c_uint32)
+_Element = TypeVar("_Element", bound=Any)
 
 
 class HostMemory:

@@ -83,7 +83,7 @@ class GuestRun:
             self._loop = loop = held.enter_context(closing(Loop()))
             self._guest = VirtualMachine(qemu, card, console, machine, loop)
             held.enter_context(closing(self._guest))
-            self._deadline = Deadline(loop, machine.events)
+            self._deadline = Deadline(loop, machine.dispatcher)
             signals = linux.open_signals(WATCHED)
             held.callback(os.close, signals)
             loop.watch(signals, partial(self._take_signal, signals))

@@ -41,6 +41,9 @@ _CHUNK = 16
 _DWORDS_FOR_A_RUN = 8
 #: Ranges like these are not cached, since instructions share the cache's places.
 _WARY = int(Area.FORBIDDEN | Area.READ_ONLY)
+#: Beyond the LDS a read gives zeros. Tensile's kernels clear their registers from this address,
+#: to which an instruction may add its offset.
+_LDS_NOWHERE, _LDS_OFFSETS = 0xF0_0000, 1 << 16
 
 
 class Walk(IntFlag):
@@ -121,6 +124,8 @@ def _visit_lane(
         _visit(on, visit, range, address, size, piece)
         give(constant(0, u32))
     with when(_is_own(address)):
+        with when(address - (LDS_APERTURE + _LDS_NOWHERE) < _LDS_OFFSETS):
+            give(constant(0, u32))
         area.set(select(address < LDS_APERTURE, _BEYOND_SCRATCH, Area.FORBIDDEN))
     with when(~_is_own(address)):
         # A compiler loads a uniform byte or half as the whole dword that holds it.
