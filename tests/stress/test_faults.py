@@ -61,7 +61,9 @@ def test_either_process_is_killed_at_random_moments(load, kind, tmp_path):
         assert not is_whole(folder) if output != PASSED else status or is_whole(folder)
         cut_short += output != PASSED
     assert cut_short
-    assert not os.listdir(temporary) and set(os.listdir("/dev/shm")) <= shared_memory
+    # ROCm's compiler library leaves a folder if its program is killed, as it does on hardware.
+    assert all(name.startswith("comgr-") for name in os.listdir(temporary))
+    assert set(os.listdir("/dev/shm")) <= shared_memory
 
 
 def kill_one(run, child_name):

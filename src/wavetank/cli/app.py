@@ -1,7 +1,9 @@
 """The commands under one name, and how their errors become exit statuses."""
 
+import errno
 import gc
 import io
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -27,6 +29,10 @@ USAGE_STATUS = 2
 FAILURE_STATUS = 125
 # With Python's own 700, a tenth of start-up goes to searching modules for garbage.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_NO_MEMORY = (
+    "the host has refused memory. wavetank reserves gigabytes of addresses that it does not use, "
+    "so lift any `ulimit -v` or `ulimit -d`"
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -98,14 +104,17 @@ def _fail(message: object, status: int) -> NoReturn:
 def main() -> None:
     """Run the command line and exit."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # NumPy's BLAS is never used, and would take a thread and a large buffer for each core.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="wavetank")
     except UsageError as error:
         _fail(error, USAGE_STATUS)
-    except (WavetankError, OSError) as error:
-        _fail(error, FAILURE_STATUS)
+    except (WavetankError, OSError, MemoryError) as error:
+        lacks_memory = isinstance(error, MemoryError) or getattr(error, "errno", 0) == errno.ENOMEM
+        _fail(_NO_MEMORY if lacks_memory else error, FAILURE_STATUS)
     except Exception:
         # Python's own status, 1, would be taken for the program's.
         traceback.print_exc()

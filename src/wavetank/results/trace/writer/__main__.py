@@ -67,7 +67,8 @@ def main() -> None:
         for beginning in messages:
             _serve(messages, *beginning)
     except OSError as error:
-        print(error.errno, end="", flush=True)
+        with contextlib.suppress(BrokenPipeError):  # The run has met the error itself, and gone.
+            print(error.errno, end="", flush=True)
     # All is written, and the run waits for this process to end.
     os._exit(0)
 
