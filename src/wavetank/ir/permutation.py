@@ -6,16 +6,18 @@ from operator import or_
 from wavetank.ir.control import counting, when
 from wavetank.ir.host import host
 from wavetank.ir.memory import Variable, load, spilled, stack, store
-from wavetank.ir.operations import every_lane, intrinsic, shuffle
+from wavetank.ir.operations import concatenate, every_lane, intrinsic, shuffle
 from wavetank.ir.types import boolean, u32, u64
 from wavetank.ir.values import Value, constant, select
 
-#: The lanes among which AVX2 can pick.
-_ROW = 8
+#: The lanes in a register of AVX2, and of AVX-512.
+_ROW, _WIDE_ROW = 8, 16
 
 
 def permute(table: Value, indices: Value) -> Value:
     """Each index must be within the table."""
+    if host().has_avx512 and table.lanes == 4 * _WIDE_ROW:
+        return _permute_wide_rows(table, indices)
     source, result = (stack(it.lanes * u32.size) for it in (table, indices))
     store(source, table)
     is_done = Variable(constant(0, boolean))
@@ -26,6 +28,22 @@ def permute(table: Value, indices: Value) -> Value:
         with counting(indices.lanes) as lane:
             store(result + lane * u32.size, load(source + index(lane).to(u64) * u32.size, u32))
     return load(result, u32, indices.lanes)
+
+
+def _permute_wide_rows(table: Value, indices: Value) -> Value:
+    """One instruction picks from two rows."""
+    rows, results = _wide_rows(table), []
+    for picks in _wide_rows(indices):
+        low, high = (
+            intrinsic("x86.avx512.vpermi2var.d.512", u32, _WIDE_ROW, first, picks, second)
+            for first, second in (rows[:2], rows[2:])
+        )
+        results.append(select(picks < 2 * _WIDE_ROW, low, high))
+    return concatenate(results)
+
+
+def _wide_rows(value: Value) -> list[Value]:
+    return [shuffle(value, range(at, at + _WIDE_ROW)) for at in range(0, value.lanes, _WIDE_ROW)]
 
 
 def _permute_rows(source: Value, indices: Value, result: Value) -> Value:

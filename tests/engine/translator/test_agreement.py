@@ -206,8 +206,7 @@ def test_random_sequences(seeds, monkeypatch):
     assert_agreement(Batch("gfx906", map(sequence, seeds), **shape), monkeypatch)
 
 
-@pytest.mark.parametrize(("register", "stride"), [("v17", 36), ("v18", 8), ("v17", 576)])
-def test_stores_to_the_lds_with_gaps_between_the_lanes(register, stride, monkeypatch):
+def expect_stride(stride, monkeypatch):
     make = Heat._job
 
     def job(heat, head, shortest):
@@ -215,6 +214,11 @@ def test_stores_to_the_lds_with_gaps_between_the_lanes(register, stride, monkeyp
         return make(heat, head, shortest)._replace(strides=strides)
 
     monkeypatch.setattr(Heat, "_job", job)
+
+
+@pytest.mark.parametrize(("register", "stride"), [("v17", 36), ("v18", 8), ("v17", 576)])
+def test_stores_to_the_lds_with_gaps_between_the_lanes(register, stride, monkeypatch):
+    expect_stride(stride, monkeypatch)
     stores = [
         f"ds_write_b16 {register}, v0",
         f"ds_write_b32 {register}, v1 offset:3000",
@@ -223,6 +227,16 @@ def test_stores_to_the_lds_with_gaps_between_the_lanes(register, stride, monkeyp
     ]
     batch = Batch("gfx906", ["\n".join(stores)], registers=24, lds=SIZE, memory=SIZE)
     assert_agreement(batch, monkeypatch)
+
+
+def test_an_address_that_a_later_strip_needs_first_on_a_rare_path(monkeypatch):
+    expect_stride(36, monkeypatch)
+    text = """
+        v_add_u32 v6, 64, v17
+        ds_write_b32 v6, v0
+        ds_write2_b32 v6, v1, v2 offset0:1 offset1:2
+    """
+    assert_agreement(Batch("gfx906", [text], registers=24, lds=SIZE, memory=SIZE), monkeypatch)
 
 
 def test_a_flat_access_follows_a_change_of_the_scratch_base(monkeypatch):

@@ -100,14 +100,14 @@ class StripAccess:
 
     def _store_apart(self, packed: Value, stride: int) -> None:
         """As kernels do that transpose a tile, or pad its rows."""
+        way = self._locate(stride, write=True) if self._address.can_have(stride) else None
         store(self._data, packed)
         with block() as done:
-            if self._address.can_have(stride):
-                holds, place = self._locate(stride, write=True)
-                with when(holds & self._vectors.strip.is_full, likely=True):
+            if way:
+                with when(way[0] & self._vectors.strip.is_full, likely=True):
                     for lane in range(CHUNK):
                         own = load(self._data + lane * self._size, self._unit, self._count)
-                        store(place + lane * stride, own)
+                        store(way[1] + lane * stride, own)
                     done.leave()
             self._call_route(write=True)
 
@@ -158,7 +158,7 @@ class StripAccess:
         return [shuffle(load(it, piece, CHUNK * apart), picks).view(unit, CHUNK) for it in starts]
 
     def _call_route(self, *, write: bool) -> None:
-        access, address, here = self._access, self._address, self._vectors.here
+        access, address, here = self._access, self._address, self._vectors.in_branch
         route = Route(
             access.space,
             self._size,

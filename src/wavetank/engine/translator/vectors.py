@@ -118,6 +118,12 @@ class Vectors:
             self._here[first.name] = self._fetch(first).made_by("same", first)
         return self._here[first.name].view(value.type)
 
+    def in_branch(self, value: Value) -> Value:
+        """As `here`, for code that not every chunk runs, and whose values later code cannot use."""
+        known = self._here.copy()
+        value, self._here = self.here(value), known
+        return value
+
     def _fetch(self, value: Value) -> Value:
         if value.origin[:1] == ("splat",) and is_invariant(value.origin[1]):
             scalar: Value = value.origin[1]

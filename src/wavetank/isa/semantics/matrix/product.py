@@ -70,8 +70,9 @@ def multiply(
         None if indices is None else _decode_indices(wave, indices, shape.a_items),
     )
     width = max(shape.size, _CHUNK)
-    tile_size = _TILE_SIZE if arithmetic.group == 1 else _GROUPED_TILE_SIZE
+    tile_size = _TILE_SIZE * _register_files() if arithmetic.group == 1 else _GROUPED_TILE_SIZE
     height = shape.size if shape.size < width else tile_size // (width * shape.result.size)
+    height = min(height, shape.size)
     offsets = [_result_offset(shape, 0, row) for row in range(height)]
     read_c = _addend(wave, c, shape, width)
     d = wave.register_address(destination)
@@ -84,6 +85,11 @@ def multiply(
                 _store_lanes(d + tile + offset, row)
 
 
+def _register_files() -> int:
+    """How many times AVX2's registers the host has."""
+    return 4 if host().has_avx512 else 1
+
+
 class _Strip:
     """The block that begins at a lane of A and B, or four small blocks side by side."""
 
@@ -93,7 +99,7 @@ class _Strip:
         self._a = factors.a + first_lane * self._type.size
         self._b = factors.b + first_lane * self._type.size
         # Loaded once for all tiles, these stay in registers if the host has enough.
-        room = _ROOM_FOR_B * (4 if host().has_avx512 else 1)
+        room = _ROOM_FOR_B * _register_files()
         keeps_b = not shape.sparse and shape.depth * width * self._type.size <= room
         self._b_rows = [self._b_row(self._b, k) for k in range(shape.depth * keeps_b)]
 
