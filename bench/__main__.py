@@ -59,7 +59,7 @@ def _parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--target", default="gfx90a", help="the GPU to compile for and run on")
     parser.add_argument("--threads", type=int, default=2, help="how many to compare with one")
-    parser.add_argument("--rounds", type=int, default=5, help="timed rounds of each kernel")
+    parser.add_argument("--rounds", type=int, default=15, help="timed rounds of each kernel")
     parser.add_argument(
         "--peer",
         type=Path,
