@@ -78,6 +78,7 @@ test-ml: .venv/pytorch .venv/installed-ml-examples ## check PyTorch and Triton i
 	$(BIN)/wavetank run --gpu gfx942 -- $(BIN)/pytest -n $(JOBS) tests/ml/on_gpu $(ARGS)
 
 test-install: rocm .venv/installed-installers ## install wavetank in every way, and run programs on each
+	$(BIN)/python scripts/rocm_stack.py gfx942
 	$(BIN)/pytest tests/installed $(ARGS)
 
 stress: rocm .venv/installed-dev ## put wavetank under load, and make things fail around it

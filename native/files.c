@@ -81,6 +81,20 @@ static FILE *fopen_virtual(const char *path, const char *mode)
     return descriptor < 0 ? NULL : fdopen(descriptor, mode);
 }
 
+/* libdrm looks for the GPUs' names in /usr, also where it has been unpacked somewhere else. */
+static FILE *fopen_beside(const void *caller, const char *path)
+{
+    Dl_info library;
+    char beside[PATH_MAX];
+    if (strcmp(path, "/usr/share/libdrm/amdgpu.ids") || !dladdr(caller, &library))
+        return NULL;
+    const char *name = strrchr(library.dli_fname, '/');
+    int length = name ? name - library.dli_fname : 0;
+    snprintf(beside, sizeof beside, "%.*s/../..%s", length, library.dli_fname,
+             path + strlen("/usr"));
+    return NEXT(fopen)(beside, "r");
+}
+
 /* Defines the libc function `name`: `instead` for the driver's paths, or else the hidden one. */
 #define REDIRECT(type, name, parameters, arguments, instead)      \
     EXPORT type name parameters                                   \
@@ -108,8 +122,15 @@ static FILE *fopen_virtual(const char *path, const char *mode)
              open_virtual(path, flags))                                                  \
     REDIRECT(int, __openat##suffix##_2, (int base, const char *path, int flags),         \
              (base, path, flags), open_virtual(path, flags))                             \
-    REDIRECT(FILE *, fopen##suffix, (const char *path, const char *mode), (path, mode),  \
-             fopen_virtual(path, mode))
+    EXPORT FILE *fopen##suffix(const char *path, const char *mode)                       \
+    {                                                                                    \
+        if (is_virtual(path))                                                            \
+            return fopen_virtual(path, mode);                                            \
+        FILE *file = NEXT(fopen##suffix)(path, mode);                                    \
+        if (file || errno != ENOENT)                                                     \
+            return file;                                                                 \
+        return fopen_beside(__builtin_return_address(0), path);                          \
+    }
 
 OPENERS()
 OPENERS(64)

@@ -23,6 +23,7 @@ def test_the_readmes_commands(tmp_path):
     output = manual.run(lines, tmp_path, WAVETANK_CACHE_DIR=str(tmp_path / "cache"))
     assert output.count("PASSED: 1000000 squares") == sum("-- ./square" in it for it in lines)
     assert "Bound by" in output and "no findings" in output
+    assert "Paging" not in output, "square has no managed memory"
     assert output.endswith("[0. 1. 4. 9.]\n")
 
 

@@ -200,7 +200,9 @@ class SharedRanges:
         )
 
     def _prefetch(self, part: _Range) -> int:
-        if (residency := self._tables.residency) is None:
+        """The runtime's own areas for saving waves are always mapped, and never used here."""
+        residency = self._tables.residency
+        if residency is None or part.flags & kfd.SVM_FLAG_GPU_ALWAYS_MAPPED:
             return 0
         destination = self._gpu_indices.get(part.values[SvmType.PREFETCH_LOC])
         addresses, now = range(part.start, part.end), self._clock.host_now()
