@@ -1,7 +1,8 @@
 """Float arithmetic whose operands stay in their order.
 
 Of two NaNs the host passes on the first, and LLVM takes the freedom to swap them, or to move a
-negation from one to the result. So the same expression could give other bits in another function.
+negation from one to the other or to the result.
+So the same expression could give other bits in another function.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from wavetank.ir.function import current
 from wavetank.ir.host import host
 from wavetank.ir.types import Type
 
-_MNEMONICS = {"fadd": "add", "fsub": "sub", "fmul": "mul"}
+_MNEMONICS = {"fadd": "add", "fsub": "sub", "fmul": "mul", "fdiv": "div"}
 
 
 @contextmanager
@@ -24,8 +25,8 @@ def pinned_operands() -> Iterator[None]:
 def pinned(opcode: str, type: Type, lanes: int, operands: Sequence[str]) -> str | None:
     """Emit an operation as assembly and return its result's name, unless there is no need."""
     width = host().vector_size // type.size
-    variables = {name for name in operands if name.startswith("%")}
-    if not current().pins_operands or len(variables) < 2 or lanes < width:
+    is_constant = not any(name.startswith("%") for name in operands)
+    if not current().pins_operands or is_constant or lanes < width:
         return None
     if (assembly := _assembly(opcode, "ps" if type.bits == 32 else "pd")) is None:
         return None

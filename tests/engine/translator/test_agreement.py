@@ -257,7 +257,12 @@ def test_the_same_one_of_two_nans_comes_out(monkeypatch):
         for pair in (f"{a}, {b}", f"{b}, -{a}", f"-{c}, {a}")
         for sources in [pair + f", {c}" * ("fma" in opcode)]
     ]
+    uses += [
+        "v_rcp_f64 v[{0}:{1}], -v[0:1]",
+        "v_mul_f32 v{0}, 2.0, -v1",
+        "v_sub_f32 v{0}, 1.0, -v1",
+    ]
     places = itertools.count(24, 2)
     lines = [use.format(place, place + 1) for use, place in zip(uses, places, strict=False)]
-    batch = Batch("gfx906", ["\n".join(poison + lines)], registers=56, memory=SIZE)
+    batch = Batch("gfx906", ["\n".join(poison + lines)], registers=60, memory=SIZE)
     assert_agreement(batch, monkeypatch)
