@@ -9,6 +9,7 @@ import pytest
 from tests.support.hip import EXAMPLES, REPOSITORY, run_command
 from tests.support.reports import reports
 from tests.support.results import kernel_rows
+from wavetank.engine.code_cache import cache_directory
 
 on_both_gpus = pytest.mark.parametrize("gpu", ["gfx90a", "gfx942"])
 
@@ -52,6 +53,16 @@ def test_a_timed_batch_has_cycles_and_an_operator_for_every_kernel(tmp_path):
     assert losses(output) == pytest.approx([2.3], abs=0.05)  # The logarithm of ten classes.
     assert all(int(row["cycles"]) > 0 and row["operator"].startswith("aten::") for row in rows)
     assert [row["operator"] for row in rows].count("aten::addmm") == 3
+
+
+def test_triton_needs_no_home_that_can_be_written(monkeypatch, tmp_path):
+    monkeypatch.delenv("TRITON_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_directory().parent))
+    monkeypatch.setenv("HOME", "/proc/self")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    script = REPOSITORY / "tests" / "checks" / "programs" / "planted.py"
+    assert python(script, "twins", run=[]).stdout == "2000.0 256\n"
+    assert not list(tmp_path.glob("wavetank-*"))
 
 
 NOTEBOOK = """

@@ -221,6 +221,8 @@ class Describer:
         if _in_lds(place):
             message = f"{pair} by another wave, at offset {_lds_offset(place):,} of the LDS"
             return Finding("lds-race", message, (first, second), work.subject.id)
+        if (own.serial, own.group) == (other.serial, other.group) and _is_spare_load(first, second):
+            return None
         allocation = work.subject.allocations.holding(place)
         first = _as_copy(first, work.subject, allocation, own.deed != Deed.READ)
         second = _as_copy(second, work.subject, allocation, other.deed != Deed.READ)
@@ -328,6 +330,13 @@ class Describer:
 def _is_atomic(entry: Entry, party: Party) -> bool:
     operation = "load" if entry.deed == Deed.READ else "store"
     return entry.deed >= Deed.COHERENT_WRITE or is_atomic_in_source(party, operation)
+
+
+def _is_spare_load(one: Party, other: Party) -> bool:
+    """Triton has all waves load a block that is smaller than their work-group, and one store it."""
+    earlier, later = sorted((one, other), key=lambda party: party.offset or 0)
+    is_triton = all((party.file or "").endswith(".py") for party in (one, other))
+    return is_triton and earlier.action.endswith("read") and later.action.endswith("write")
 
 
 def _in_lds(place: int) -> bool:

@@ -40,4 +40,13 @@ total[(4,)](ones, summed, not BUG)
 
 counts = (torch.empty if BUG else torch.zeros)(256, device="cuda")
 add_to[(1,)](counts)
+
+
+@triton.jit
+def add_to_few(target):
+    places = target + tl.arange(0, 16)
+    tl.store(places, tl.load(places) + 1)
+
+
+add_to_few[(1,)](ones)
 print(doubled.cpu().sum().item(), counts.cpu().numel())

@@ -62,10 +62,13 @@ def report(
     deed: Value | int = 0,
     **fields: Value | int,
 ) -> None:
-    """Sightings are alike if their symptoms, instructions and `likeness` are."""
+    """Sightings are alike if their symptoms, instructions and `likeness` are. With an `other`,
+    that is its instruction, and whether it is of the same work-group.
+    """
     site = on.site.number if own is None else own.site
-    likeness = value_of(likeness, u32) if other is None else other.site
-    sighting = View(Sighting, _count(on, symptom, site, likeness))
+    if other is not None:
+        likeness = other.site << 1 | (other.group == on.group.index).to(u32)
+    sighting = View(Sighting, _count(on, symptom, site, value_of(likeness, u32)))
     with when(sighting.address != 0):
         for name, entry in (("own", own), ("other", other)):
             if entry is not None:

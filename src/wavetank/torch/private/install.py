@@ -6,7 +6,7 @@ from functools import cache
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
-from wavetank.torch import device_module
+from wavetank.torch import device_module, triton_cache
 from wavetank.torch.after_import import after_import
 from wavetank.torch.state import DEVICE_TYPE
 
@@ -32,6 +32,7 @@ def install() -> tuple[torch.library.Library, ...]:
         part.register(*libraries)
     for part in (cuda_functions, cuda_tensors, native_tables, storages):
         part.register()
+    triton_cache.ensure_writable()
     # Hugging Face would otherwise download binaries for NVIDIA's GPUs.
     os.environ.setdefault("USE_HUB_KERNELS", "NO")
     # Its operators are whole layers of a transformer, and the usual path has kernels.
