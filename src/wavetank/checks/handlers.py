@@ -289,6 +289,10 @@ def _shadowed_access(checking: Checking, frame: Frame, form: Form, is_scalar: bo
     for each in spilled:
         if each.use is Use.LOAD:
             with when(on.plays(Role.POLLS | Role.COHERENT)):
+                if each.space is not Space.LDS:
+                    # The atomic whose result this has read may yet have to leave its node.
+                    order.lock(on)
+                    order.unlock(on)
                 each.walk(on, races.after_marked_load, None, Walk(0))
 
 

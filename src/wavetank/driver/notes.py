@@ -10,6 +10,7 @@ from wavetank.checks.checker import Checker
 from wavetank.checks.describing import bad_access, block_of, party_of_call
 from wavetank.checks.findings import Finding
 from wavetank.checks.options import Check
+from wavetank.checks.work import Subject
 from wavetank.device.aql_packets import AmdSignal
 from wavetank.driver import calls, linux
 from wavetank.driver.protocol import Note, NoteDetails, Stock
@@ -25,6 +26,7 @@ _KINDS = {
     Stock.HSA: Kind.DEVICE,
     Stock.OPENCL: Kind.SHARED,
 }
+_HIP_FREES = ("hipFree", "hipHostFree", "hipFreeHost")
 
 
 def _call_in(request: calls.Call, *, are_lines: bool) -> Call:
@@ -61,6 +63,8 @@ def _take_call(
     match request.request.command:
         case Note.ALLOCATED:
             subject.allocations.add(_allocation(checker, session, address, size, details, call))
+        case Note.FREED if _was_freed_by_hip(subject.allocations.holding(address), call):
+            _report_second_free(checker, subject, address, call)
         case Note.FREED | Note.RELEASED:
             if allocation := subject.allocations.holding(address):
                 subject.carried.pop(allocation.number, None)
@@ -69,19 +73,27 @@ def _take_call(
             subject.allocations.free(
                 address, call, released=request.request.command == Note.RELEASED
             )
-        case Note.FREE_REFUSED if Check.MEMORY in checker.checking:
-            if (
-                (freed := subject.allocations.holding(address))
-                and freed.freed
-                and freed.start == address
-            ):
-                message, parties = "an allocation is freed a second time", (party_of_call(call),)
-                checker.ledger.add(
-                    Finding("double-free", message, parties, subject.id, address, block_of(freed))
-                )
+        case Note.FREE_REFUSED:
+            _report_second_free(checker, subject, address, call)
         case Note.COPYING:
             for end, action in ((details.source, "read"), (address, "write")):
                 _check_copy_call(checker, session, end, size, call, action)
+
+
+def _was_freed_by_hip(allocation: Allocation | None, call: Call) -> bool:
+    """Some versions of HIP let a second free pass. ROCr's own free is a part of the first, and
+    what a stream has freed may be given out again unseen."""
+    calls = call, allocation and allocation.freed
+    return all(each and each.function in _HIP_FREES for each in calls)
+
+
+def _report_second_free(checker: Checker, subject: Subject, address: int, call: Call) -> None:
+    freed = subject.allocations.holding(address)
+    if Check.MEMORY in checker.checking and freed and freed.freed and freed.start == address:
+        message, parties = "an allocation is freed a second time", (party_of_call(call),)
+        checker.ledger.add(
+            Finding("double-free", message, parties, subject.id, address, block_of(freed))
+        )
 
 
 def _check_copy_call(

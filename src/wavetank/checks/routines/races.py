@@ -295,6 +295,8 @@ def _acquire_writers(on: Scene, shadow: Shadow, chunk: Cells) -> None:
 @visitor(Check.RACE)
 def after_marked_load(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
     """A writer changes the cell first, so this finds the one that was read, or a later one."""
+    with when((range.writes == 0) & is_marked_load(on, range)):
+        order.acquire(on, on.launch.global_sync)
     with when((range.writes != 0) & is_marked_load(on, range)):
         shadow = Shadow(on, range)
         with each_chunk(offset, size) as chunk:
@@ -304,6 +306,7 @@ def after_marked_load(on: Scene, range: View, offset: Value, size: Value, piece:
 @visitor(Check.RACE)
 def after_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Value) -> None:
     with when(range.writes == 0):
+        _meet_without_cells(on, range.start + offset)
         give(constant(0, u32))
     shadow, wave = Shadow(on, range), on.wave
     deed = select(on.plays(Role.SWAPS), constant(Deed.SWAP, u32), Deed.ATOMIC)
@@ -324,6 +327,17 @@ def after_atomic(on: Scene, range: View, offset: Value, size: Value, piece: Valu
             shadow.record(range.writes, chunk, chunk.bytes != 0, release_in_lds(on, shadow, deed))
         with when(releases & ~shadow.is_lds):
             _extend_chains(on, shadow, chunk, deed)
+
+
+def _meet_without_cells(on: Scene, address: Value) -> None:
+    """A grid's barrier may lie in the runtime's own memory, which has no cells. All of a launch's
+    atomics on such memory share the chain of the global wave sync."""
+    wave, launch = on.wave, on.launch
+    with when(on.plays(Role.RETURNS)):
+        order.acquire(on, launch.global_sync)
+    with when(wave.spun_on != address):
+        launch.global_sync = add_entry(on, launch.log, Deed.SWAP, launch.global_sync)
+    wave.spun_on = select(on.plays(Role.POLLS), address, 0)
 
 
 def release_in_lds(on: Scene, shadow: Shadow, deed: Value) -> Value:
