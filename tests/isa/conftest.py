@@ -19,7 +19,6 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "opcodes(*names): the opcodes that the test runs and checks")
-    config.addinivalue_line("markers", "varies: its results hold times, addresses or a race")
 
 
 def _declared_opcodes(item):
@@ -42,8 +41,7 @@ def pytest_pyfunc_call(pyfuncitem):
     result = yield
     missing = _declared_opcodes(pyfuncitem) - launched_opcodes
     assert not missing, f"declared, but in no kernel that the test launched: {sorted(missing)}"
-    folder = pyfuncitem.config.getoption("same_bits", None)
-    if folder and not pyfuncitem.get_closest_marker("varies"):
+    if folder := pyfuncitem.config.getoption("same_bits", None):
         _compare_or_keep(folder / hashlib.sha256(pyfuncitem.nodeid.encode()).hexdigest())
     return result
 

@@ -17,7 +17,7 @@ TARGET_NAMES = ("gfx900", "gfx902", "gfx906", "gfx908", "gfx90a", "gfx942")
 
 #: The mnemonics of every kernel launched since the set was last cleared.
 launched_opcodes = set()
-#: For each of those launches that ended, its count of instructions and a checksum of its arrays.
+#: For each that ended and had one thread, its count of instructions and a checksum of its arrays.
 launch_results = []
 
 _MNEMONIC = re.compile(r"^\s*(?:\w+:\s*)?([a-z]\w*?)(?:_e32|_e64|_sdwa|_dpp)?(?=\s|$)", re.M)
@@ -46,6 +46,7 @@ class Module:
 
     def __init__(self, target, *kernels, threads=1, settings=None):
         self._kernels = {kernel.name: kernel for kernel in kernels}
+        self._repeats = threads == 1
         self.gpu = wavetank.Gpu(target, threads=threads, settings=settings or {})
         self._loaded = self.gpu.load(assemble(target, *kernels))
 
@@ -59,8 +60,9 @@ class Module:
         """Runs one kernel to its end. NumPy arrays among the arguments are used in place."""
         launched_opcodes.update(_MNEMONIC.findall(self._kernels[name].body))
         counts = self.gpu.launch(self._loaded[name], groups, group_size, *arguments, lds=lds)
-        arrays = b"".join(a.tobytes() for a in arguments if isinstance(a, np.ndarray))
-        launch_results.append(f"{name} {counts.wave_instructions} {zlib.crc32(arrays):08x}")
+        if self._repeats:
+            arrays = b"".join(a.tobytes() for a in arguments if isinstance(a, np.ndarray))
+            launch_results.append(f"{name} {counts.wave_instructions} {zlib.crc32(arrays):08x}")
         return counts
 
 
