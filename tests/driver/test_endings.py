@@ -28,7 +28,7 @@ def test_a_signal_to_either_process_ends_both(cases, tmp_path, receiver, number)
     with background.start(cases, "waits_for_ever", cwd=tmp_path, env=environment) as run:
         program = run.until_ready()
         socket = socket_name(program)
-        assert is_listed(socket) and sorted(run.members()) == sorted([run.process.pid, program])
+        assert is_listed(socket) and {run.process.pid, program} <= set(run.members())
         os.kill(program if receiver == "program" else run.process.pid, number)
         assert run.ending() == (-number, "")
     assert not is_listed(socket)

@@ -43,10 +43,11 @@ class Background:
     def ending(self) -> tuple[int, str]:
         """Require the whole run to end, and return its exit status and its stderr."""
         deadline = time.monotonic() + _HUNG_SECONDS
-        for pid in self.members():
-            with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as ended:
-                select.select([ended], [], [], max(0, deadline - time.monotonic()))
-        assert self.members() == []
+        # The run may start a translator even as it ends.
+        while (members := self.members()) and (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(members[0])) as ended:
+                select.select([ended], [], [], left)
+        assert members == []
         return self.process.wait(), self.process.stderr.read()
 
 

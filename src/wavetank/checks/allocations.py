@@ -18,12 +18,13 @@ from wavetank.checks.options import Check
 from wavetank.checks.state import Area, Range
 from wavetank.engine.address_space import AddressSpace, Mapping
 from wavetank.engine.native import sparse_memory
+from wavetank.ir.host import PAGE_SIZE
 
-_PAGE = 4096
 _SMALL_SHADOW = 1 << 16
 #: An unmapped address further than this from every allocation is wild, and is left to fault.
 _NEAR = 64 << 20
 _FREED_KEPT = 1 << 14
+_SHADOWED = Check.RACE | Check.INIT
 _NUMBERS = itertools.count(1)
 _start = attrgetter("start")
 
@@ -207,10 +208,10 @@ class Allocations:
             area = Area.FORBIDDEN
             if self.nearest(address):
                 area |= Area.SKIPS_READS | Area.SKIPS_WRITES
-            start = address - address % _PAGE
+            start = address - address % PAGE_SIZE
             if (before := space.nearest(address)) and start < before.end <= address:
                 start = before.end
-            return Range(start, _PAGE - start % _PAGE, area=area), []
+            return Range(start, PAGE_SIZE - start % PAGE_SIZE, area=area), []
 
     def _range_of(
         self, allocation: Allocation, mapping: Mapping, space: AddressSpace
@@ -248,9 +249,6 @@ class Allocations:
         if first and max(self._sorted[first - 1].end, self._sorted[first - 1].start + 1) > start:
             first -= 1
         return first, bisect_left(self._sorted, end, key=_start)
-
-
-_SHADOWED = Check.RACE | Check.INIT
 
 
 def is_on_host(allocation: Allocation | None, mapping: Mapping) -> bool:

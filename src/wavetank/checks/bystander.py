@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 
+from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.handlers.lanes import HandlerLanes
 from wavetank.engine.handlers.wave import HandlerWave
@@ -18,8 +19,6 @@ from wavetank.isa.machine import Access, Lanes, State
 from wavetank.isa.operands import EXEC, Operand
 from wavetank.isa.stops import FaultKind
 from wavetank.isa.targets import WAVE_SIZE
-
-CHUNK = 16
 
 
 class Use(Enum):
@@ -42,7 +41,7 @@ class BystanderLanes(HandlerLanes):
 
     def load(self, access: Access) -> list[Value]:
         self.wave.notice(self, Use.LOAD, access, ())
-        return [constant(0, u32).broadcast(self.width)] * -(-access.size // 4)
+        return [constant(0, u32).broadcast(self.width)] * access.dwords
 
     def store(self, access: Access, dwords: Sequence[Value]) -> None:
         self.wave.notice(self, Use.STORE, access, dwords)

@@ -5,6 +5,7 @@ from collections import deque
 from ctypes import addressof, sizeof
 from weakref import WeakKeyDictionary
 
+from wavetank.arithmetic import GOLDEN_RATIO, round_up
 from wavetank.checks.allocations import Allocation, Allocations, Kind
 from wavetank.checks.copies import CopyChecker
 from wavetank.checks.describing import Describer, block_of, party_of_call
@@ -43,11 +44,11 @@ from wavetank.engine.execution import Arenas, Execution
 from wavetank.engine.handlers.records import Prepared
 from wavetank.engine.native import address_of, sparse_memory
 from wavetank.engine.state import WorkerState
+from wavetank.ir.host import PAGE_SIZE
 from wavetank.isa.operands import Context
 
 #: How many launches back the other side of a race can still be named.
 _HISTORY = 1 << 14
-_PAGE = 4096
 
 
 class Checker:
@@ -153,7 +154,7 @@ class Checker:
         work.groups, work.lds_size = launch.groups, launch.lds_size
         work.scratch_size = launch.scratch_size
         if self._seed is not None:
-            work.shadow.random = (2 * self._seed + 1) * 0x9E3779B97F4A7C15
+            work.shadow.random = (2 * self._seed + 1) * GOLDEN_RATIO
         self._sites.entries.add(plan.entry)
         self._running[execution] = work
 
@@ -214,19 +215,15 @@ def _hear_from(work: Work) -> None:
 
 def _note_segments(allocations: Allocations, space: AddressSpace, image: Image) -> None:
     for segment, writable in image.segments:
-        mapping, known = space.find(segment.start), allocations.holding(segment.start)
-        kind = Kind.VARIABLES if writable else Kind.CONSTANTS
-        if not mapping or (
-            known
-            and (known.start, known.end, known.kind, known.backing)
-            == (segment.start, segment.stop, kind, mapping.backing)
-        ):
+        if (mapping := space.find(segment.start)) is None:
             continue
-        end = (
-            segment.stop + -segment.stop % _PAGE
-            if segment is image.segments[-1][0] and writable
-            else segment.stop
-        )
+        known = allocations.holding(segment.start)
+        kind = Kind.VARIABLES if writable else Kind.CONSTANTS
+        wanted = segment.start, segment.stop, kind, mapping.backing
+        if known and (known.start, known.end, known.kind, known.backing) == wanted:
+            continue
+        is_padded = writable and segment is image.segments[-1][0]
+        end = round_up(segment.stop, PAGE_SIZE) if is_padded else segment.stop
         allocation = Allocation(segment.start, len(segment), kind, room=range(segment.start, end))
         allocation.writable, allocation.backing = writable, mapping.backing
         allocations.add(allocation)

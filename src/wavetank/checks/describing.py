@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from wavetank.arithmetic import sign_extend
 from wavetank.checks.allocations import Allocation, Call, Kind
 from wavetank.checks.findings import Block, Finding, Party
 from wavetank.checks.sites import Sites
@@ -21,11 +22,12 @@ from wavetank.checks.state import (
 from wavetank.checks.unwritten import Bytes, is_padding, unwritten_bytes
 from wavetank.checks.work import Subject, Work
 from wavetank.engine.launch import coordinates_of
-from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE, SCRATCH_PITCH
+from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE, SCRATCH_PITCH, is_in_lds
 from wavetank.isa.disassembler import disassemble
 from wavetank.isa.encodings import Encoding
 from wavetank.isa.operands import VCC
 from wavetank.isa.targets import WAVE_SIZE
+from wavetank.plurals import counted
 
 #: The runtime writes and reads around these, as it loads code and pins pages.
 _RUNTIMES_BUSINESS = (Kind.VARIABLES, Kind.CONSTANTS, Kind.REGISTERED, Kind.RUNTIME)
@@ -56,7 +58,7 @@ def block_of(allocation: Allocation | None) -> Block | None:
 
 
 def _bytes(count: int) -> str:
-    return f"{count:,} byte{'s' * (count != 1)}"
+    return counted(count, "byte")
 
 
 def _verb(deed: int) -> str:
@@ -68,9 +70,9 @@ def _relation(offset: int, size: int, room: int) -> str:
         return f"at {_bytes(-offset)} before the start of"
     if offset < room:
         return f"reaches {_bytes(offset + size - room)} past the end of"
-    return (
-        f"at {_bytes(offset - room)} past the end of" if offset > room else "just past the end of"
-    )
+    if offset > room:
+        return f"at {_bytes(offset - room)} past the end of"
+    return "just past the end of"
 
 
 def bad_access(
@@ -125,10 +127,9 @@ def unwritten_copy(
     count = _bytes(int(unwritten.sum()))
     message = f"the host is given {count} that nothing has written, the first at offset {first:,}"
     block = block_of(source)
-    parties = (
-        copier,
-        *([block.allocated] if block and block.allocated and not copier.location else []),
-    )
+    parties = (copier,)
+    if block and block.allocated and not copier.location:
+        parties += (block.allocated,)
     return Finding("uninitialized-copy", message, parties, subject.id, source.start + first, block)
 
 
@@ -185,7 +186,7 @@ class Describer:
         place, size, subject = sighting.place, sighting.size, work.subject
         party = self._party(sighting.own, _verb(sighting.own.deed))
         access = f"{party.action} of {_bytes(size)}"
-        if _in_lds(place):
+        if is_in_lds(place):
             relation = _relation(_lds_offset(place), size, work.lds_size)
             message = f"{access} {relation} the work-group's {_bytes(work.lds_size)} of LDS"
             return Finding("lds-out-of-bounds", message, (party,), subject.id)
@@ -218,7 +219,7 @@ class Describer:
         if _is_atomic(own, first) and _is_atomic(other, second):
             return None
         pair = f"nothing orders this {first.action} and an {second.action}"
-        if _in_lds(place):
+        if is_in_lds(place):
             message = f"{pair} by another wave, at offset {_lds_offset(place):,} of the LDS"
             return Finding("lds-race", message, (first, second), work.subject.id)
         if (own.serial, own.group) == (other.serial, other.group) and _is_spare_load(first, second):
@@ -231,13 +232,10 @@ class Describer:
             if first.queue == second.queue:
                 by = "by a launch that may overlap this one"
         else:
-            kind, by = (
-                "global-race",
-                "by another " + ("wave" if own.group == other.group else "work-group"),
-            )
-        message = f"{pair} {by}" + (
-            f", at offset {place - allocation.start:,}" if allocation else ""
-        )
+            kind = "global-race"
+            by = "by another wave" if own.group == other.group else "by another work-group"
+        where = f", at offset {place - allocation.start:,}" if allocation else ""
+        message = f"{pair} {by}{where}"
         return Finding(kind, message, (first, second), work.subject.id, place, block_of(allocation))
 
     def _barrier(self, work: Work, sighting: Sighting) -> Finding | None:
@@ -278,15 +276,14 @@ class Describer:
     def _load(self, work: Work, origin: Origin) -> tuple[Party, str]:
         """The load of a never-written value, and in words where it came from."""
         party, place = self._instruction(work, origin.site, "loaded"), origin.place
-        if _in_lds(place):
+        if is_in_lds(place):
             return party, f"offset {_lds_offset(place):,} of the LDS"
         if _in_scratch(place):
             return party, f"offset {_scratch_offset(place):,} of scratch"
         allocation = work.subject.allocations.numbered(origin.allocation, place)
-        return (
-            party,
-            f"offset {place - allocation.start:,} of device memory" if allocation else "memory",
-        )
+        if allocation is None:
+            return party, "memory"
+        return party, f"offset {place - allocation.start:,} of device memory"
 
     def _from_origin(self, work: Work, sighting: Sighting, kind: str, what: str) -> Finding:
         subject, origin = work.subject, sighting.origin
@@ -298,9 +295,11 @@ class Describer:
         return Finding(kind, message, parties, subject.id, allocation=block)
 
     def _unwritten_use(self, work: Work, sighting: Sighting) -> Finding:
-        use = "address" if sighting.symptom == Symptom.UNWRITTEN_ADDRESS else "branch"
-        what = f"{'an' if use == 'address' else 'a'} {use} depends on"
-        return self._from_origin(work, sighting, f"uninitialized-{use}", what)
+        if sighting.symptom == Symptom.UNWRITTEN_ADDRESS:
+            kind, what = "uninitialized-address", "an address depends on"
+        else:
+            kind, what = "uninitialized-branch", "a branch depends on"
+        return self._from_origin(work, sighting, kind, what)
 
     def _unwritten_output(self, work: Work, sighting: Sighting) -> Finding | None:
         subject, origin = work.subject, sighting.origin
@@ -339,17 +338,12 @@ def _is_spare_load(one: Party, other: Party) -> bool:
     return is_triton and earlier.action.endswith("read") and later.action.endswith("write")
 
 
-def _in_lds(place: int) -> bool:
-    return place >> 32 == LDS_APERTURE >> 32
-
-
 def _in_scratch(place: int) -> bool:
     return SCRATCH_BASE <= place < LDS_APERTURE
 
 
 def _lds_offset(place: int) -> int:
-    offset = place - LDS_APERTURE
-    return offset - (offset >> 31 << 32)
+    return sign_extend(place - LDS_APERTURE, 32)
 
 
 def _scratch_offset(place: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from wavetank.device.reports import layout
+from wavetank.device.reports import from_entry, kernel_title, layout
 
 FORMAT_VERSION = 1
 
@@ -64,27 +64,19 @@ class Party:
     @property
     def identity(self) -> Hashable:
         """An unrolled loop has many instructions for one mistake."""
-        return self.kernel, (
-            self.location,
-            self.called_from,
-        ) if self.file else self.caller or self.offset
+        place = (self.location, self.called_from) if self.file else self.caller or self.offset
+        return self.kernel, place
 
     def lines(self) -> Iterator[str]:
         if self.location:
             yield f"at {self.location}"
             yield from (f"from {caller}" for caller in self.called_from)
         if self.kernel is not None:
-            which = (
-                "the runtime's kernel"
-                if self.kernel_index is None
-                else f"kernel {self.kernel_index},"
-            )
-            yield f"in {which} {self.kernel}"
+            yield f"in {kernel_title(self.kernel_index, self.kernel)}"
         elif self.queue is not None:
             yield "by a DMA engine"
         if self.instruction is not None and self.offset is not None:
-            sign = "-" if self.offset < 0 else "+"
-            yield f"{self.instruction}  (entry {sign} {abs(self.offset):#x})"
+            yield f"{self.instruction}  ({from_entry(self.offset)})"
         if self.work_group is not None:
             lane = "" if self.lane is None else f", lane {self.lane}"
             yield f"work-group {self.work_group}, wave {self.wave}{lane}"
@@ -131,7 +123,8 @@ class Finding:
         return self.kind, frozenset(party.identity for party in self.parties[:2])
 
     def __str__(self) -> str:
-        return self.text(f"{self.check}: " * (self.check != self.kind) + f"{self.kind}: ")
+        title = self.kind if self.check == self.kind else f"{self.check}: {self.kind}"
+        return self.text(f"{title}: ")
 
     def text(self, title: str) -> str:
         rows = [(party.action, list(party.lines())) for party in self.parties]
@@ -140,7 +133,7 @@ class Finding:
         if self.allocation:
             rows.append(("allocation", list(self.allocation.lines())))
         rows += [("note", [note]) for note in self.notes]
-        lines = [(name * (not n), text) for name, texts in rows for n, text in enumerate(texts)]
+        lines = [("" if n else name, text) for name, texts in rows for n, text in enumerate(texts)]
         return layout(title + self.message, lines)
 
     def as_json(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from wavetank.arithmetic import divide_up
 from wavetank.checks.bystander import Bystander, BystanderLanes, Use
 from wavetank.checks.state import FIRST_VECTOR_BIT
 from wavetank.engine.handlers.frame import Frame, build_handler
@@ -41,7 +42,7 @@ class Footprint:
 
     def add(self, spans: list[Span], operand: Operand, bits: int) -> None:
         self.is_indexed |= operand.displacement is not None
-        spans.append((operand._replace(displacement=None), -(-bits // 32)))
+        spans.append((operand._replace(displacement=None), divide_up(bits, 32)))
 
     def registers(self, slots: Sequence[Slot]) -> Registers:
         return Registers(_members(self.read, slots), _members(self.written, slots))

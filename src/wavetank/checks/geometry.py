@@ -2,6 +2,7 @@
 
 from ctypes import sizeof
 
+from wavetank.arithmetic import round_up
 from wavetank.checks.state import (
     CELLS_AT_ONCE,
     LDS_LOG_ENTRIES,
@@ -10,21 +11,21 @@ from wavetank.checks.state import (
     LaunchShadow,
     WaveShadow,
 )
-from wavetank.engine.geometry import SCRATCH_OFFSET, round_up
+from wavetank.engine.geometry import SCRATCH_OFFSET
 from wavetank.engine.launch import Launch
+from wavetank.ir.host import CACHE_LINE
 from wavetank.isa.targets import WAVE_SIZE
 
-LINE = 64
-LDS_SHADOWS_OFFSET = round_up(sizeof(GroupShadow), LINE)
+LDS_SHADOWS_OFFSET = round_up(sizeof(GroupShadow), CACHE_LINE)
 #: In this order: the cells of writes, those of reads, the writers, and what is defined.
 LDS_SHADOWS = 4
-REGISTERS_OFFSET = round_up(sizeof(WaveShadow), LINE)
-SCRATCH_SHADOW_OFFSET = REGISTERS_OFFSET + round_up(SCRATCH_OFFSET, LINE)
+REGISTERS_OFFSET = round_up(sizeof(WaveShadow), CACHE_LINE)
+SCRATCH_SHADOW_OFFSET = REGISTERS_OFFSET + round_up(SCRATCH_OFFSET, CACHE_LINE)
 
 
 def shadow_size(size: int) -> int:
     """The bytes for the cells of so many bytes of memory."""
-    return round_up(size + 4 * CELLS_AT_ONCE, 4 * LINE)
+    return round_up(size + 4 * CELLS_AT_ONCE, 4 * CACHE_LINE)
 
 
 def lay_out(shadow: LaunchShadow, launch: Launch) -> None:

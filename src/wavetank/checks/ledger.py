@@ -8,6 +8,7 @@ from dataclasses import replace
 from wavetank.checks.findings import FORMAT_VERSION, Finding
 from wavetank.checks.options import Check
 from wavetank.checks.suppressions import Suppression
+from wavetank.plurals import counted
 
 
 class Ledger:
@@ -37,7 +38,7 @@ class Ledger:
     def summary(self) -> str:
         counts = Counter(finding.check for finding in self._findings.values())
         total = counts.total()
-        text = f"{total or 'no'} finding{'s' * (total != 1)}"
+        text = counted(total, "finding") if total else "no findings"
         if counts:
             text += f" ({', '.join(f'{check}: {count}' for check, count in counts.items())})"
         if self._suppressed:

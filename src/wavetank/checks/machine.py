@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from wavetank.checks.checker import Checker
 from wavetank.checks.options import Check
@@ -54,10 +55,8 @@ class _Timeline:
 def _awaited_signals(header: Header, content: bytes) -> Sequence[int]:
     if header.type in (PacketType.BARRIER_AND, PacketType.BARRIER_OR):
         return [signal for signal in BarrierPacket.from_buffer_copy(content).dep_signal if signal]
-    if (header.type, header.vendor_format) == (
-        PacketType.VENDOR_SPECIFIC,
-        VendorFormat.BARRIER_VALUE,
-    ):
+    is_vendors = header.type == PacketType.VENDOR_SPECIFIC
+    if is_vendors and header.vendor_format == VendorFormat.BARRIER_VALUE:
         return [signal] if (signal := BarrierValuePacket.from_buffer_copy(content).signal) else []
     return []
 
@@ -65,7 +64,9 @@ def _awaited_signals(header: Header, content: bytes) -> Sequence[int]:
 class _AqlQueue(AqlQueue):
     """It tells the checker of each launch, and nothing of their order."""
 
-    checker: Checker
+    def __init__(self, checker: Checker, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.checker = checker
 
     def _start(self, packet: Fetched) -> bool:
         if packet.kernel and packet.kernel.kernel_object:
@@ -80,7 +81,8 @@ class _AqlQueue(AqlQueue):
 
 
 class _OrderedAqlQueue(_AqlQueue):
-    def follow(self) -> None:
+    def __init__(self, checker: Checker, *arguments: Any) -> None:
+        super().__init__(checker, *arguments)
         self._timeline = _Timeline(self.checker, self)
         #: By a packet's index: what the host had seen when it came, and what its end stands for.
         self._hosts: dict[int, Clock] = {}
@@ -124,9 +126,9 @@ class _OrderedAqlQueue(_AqlQueue):
 
 
 class _SdmaQueue(SdmaQueue):
-    checker: Checker
-
-    def follow(self) -> None:
+    def __init__(self, checker: Checker, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.checker = checker
         self._timeline = _Timeline(self.checker, self)
         #: Up to which index packets came when the host had seen what.
         self._hosts: deque[tuple[int, Clock]] = deque()
@@ -174,14 +176,7 @@ class CheckedMachine(FunctionalMachine):
 
     def _aql_queue(self, process: Process, gpu: int, ring: Ring) -> AqlQueue:
         kind = _OrderedAqlQueue if Check.RACE in self.checker.checking else _AqlQueue
-        queue = kind(process, gpu, ring, self.dispatcher, self.clock)
-        queue.checker = self.checker
-        if isinstance(queue, _OrderedAqlQueue):
-            queue.follow()
-        return queue
+        return kind(self.checker, process, gpu, ring, self.dispatcher, self.clock)
 
     def _sdma_queue(self, process: Process, gpu: int, ring: Ring) -> SdmaQueue:
-        queue = _SdmaQueue(process, gpu, ring, self.clock)
-        queue.checker = self.checker
-        queue.follow()
-        return queue
+        return _SdmaQueue(self.checker, process, gpu, ring, self.clock)

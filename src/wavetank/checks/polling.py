@@ -13,9 +13,9 @@ from wavetank.checks.bystander import Use
 from wavetank.checks.footprint import address_registers, footprint_of
 from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.program import fetch
-from wavetank.isa.decoder import IllegalInstruction, Instruction, decode
+from wavetank.isa.decoder import LONGEST_INSTRUCTION, IllegalInstruction, Instruction, decode
 from wavetank.isa.encodings import Encoding
-from wavetank.isa.operands import Context, Slot, sign_extend
+from wavetank.isa.operands import Context, Slot
 from wavetank.isa.registry import Form
 from wavetank.isa.semantics import bind
 from wavetank.isa.stops import UnsupportedInstruction
@@ -23,7 +23,6 @@ from wavetank.isa.targets import Target
 
 #: In bytes: the longest loop that counts as spinning, and how far ahead of it a first look can be.
 _LOOP_SIZE, _REACH = 160, 256
-_LONGEST_INSTRUCTION = 8
 
 
 class Located(NamedTuple):
@@ -33,9 +32,8 @@ class Located(NamedTuple):
     @property
     def target(self) -> int | None:
         """Where it branches to."""
-        if not self.instruction.name.startswith(("s_branch", "s_cbranch_")):
-            return None
-        return self.pc + 4 + 4 * sign_extend(self.instruction.fields.get("simm16", 0), 16)
+        distance = self.instruction.branch_distance
+        return None if distance is None else self.pc + distance
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -45,9 +43,9 @@ def _decoded(target: Target, code: bytes) -> Instruction:
 
 def instructions_from(space: AddressSpace, target: Target, pc: int, size: int) -> Iterator[Located]:
     try:
-        code, offset = fetch(space, pc, size + _LONGEST_INSTRUCTION), 0
+        code, offset = fetch(space, pc, size + LONGEST_INSTRUCTION), 0
         while offset < size:
-            instruction = _decoded(target, code[offset : offset + _LONGEST_INSTRUCTION])
+            instruction = _decoded(target, code[offset : offset + LONGEST_INSTRUCTION])
             yield Located(pc + offset, instruction)
             offset += instruction.size
     except (BadAddress, IllegalInstruction):

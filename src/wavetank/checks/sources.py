@@ -23,6 +23,7 @@ _RUNTIME_LIBRARIES = re.compile(r"/(lib(amdhip64|amdocl|hsa-runtime64|c)[.-]|_\w
 _LOOK_BACK = 16
 _MOST_CALLERS = 3
 _FINGERPRINT_SIZE = 4096
+#: In bytes. Larger files are not searched for line tables.
 _LARGEST_PROGRAM = 256 << 20
 
 

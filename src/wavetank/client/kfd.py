@@ -51,7 +51,7 @@ class DriverMemory(Memory):
         self._handles: dict[int, int] = {}
 
     def _place(self, address: int, size: int, label: str, on_host: bool) -> Block:
-        device, mapped = self._device, linux.round_up(max(size, 1))
+        device, mapped = self._device, linux.round_up_to_page(max(size, 1))
         kind = MemoryFlag.GTT | MemoryFlag.COHERENT if on_host else MemoryFlag.VRAM
         wanted = kfd.AllocMemoryOfGpu(
             va_addr=address, size=mapped, gpu_id=device.gpu_id, flags=kind | MemoryFlag.WRITABLE

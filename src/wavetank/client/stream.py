@@ -8,6 +8,7 @@ from wavetank.client.hostcalls import Hostcalls
 from wavetank.device import operators
 from wavetank.device import sdma_packets as sdma
 from wavetank.device.aql_packets import (
+    ARGUMENT_PADDING,
     ENABLE_PROFILING,
     PACKET_SIZE,
     AmdQueue,
@@ -21,15 +22,12 @@ from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.errors import UsageError
 
 _ARGUMENTS_SIZE = 8192
-# Compilers load arguments in wide pieces, which may reach past the last one.
-_ARGUMENT_PADDING = 64
 _STAGING_SIZE = 4 << 20
 _LONGEST_COPY = 1 << 30
 _DMA_RING_SIZE = 64
 #: Between two looks at a kernel's hostcalls and faults.
 _SHORTEST_WAIT_NS, _LONGEST_WAIT_NS = 20_000, 200_000_000
 _USER_SIGNAL = 1
-_ADD_64 = 47
 _MINUS_ONE = (1 << 64) - 1
 
 
@@ -74,7 +72,7 @@ class Stream:
         shared.queue.queue_inactive_signal = backend.error_signal
         shared.dma.signal = sdma.Atomic(
             opcode=sdma.Opcode.ATOMIC,
-            operation=_ADD_64,
+            operation=sdma.ADD_64,
             address=self._signal + AmdSignal.value.offset,
             data=_MINUS_ONE,
         )
@@ -96,10 +94,10 @@ class Stream:
         self, packet: DispatchPacket, arguments: bytes, operator: str, hostcalls: Hostcalls | None
     ) -> int:
         """Return the kernel's duration in nanoseconds."""
-        if len(arguments) > _ARGUMENTS_SIZE - _ARGUMENT_PADDING:
+        if len(arguments) > _ARGUMENTS_SIZE - ARGUMENT_PADDING:
             raise UsageError(f"a kernel's arguments of {len(arguments)} bytes are too long")
         shared = self._shared
-        content = operators.name_operator(packet, operator) + arguments + bytes(_ARGUMENT_PADDING)
+        content = operators.name_operator(packet, operator) + arguments + bytes(ARGUMENT_PADDING)
         ctypes.memmove(self._block.pointer, content, len(content))
         packet.kernarg_address = self._block.address + _Shared.arguments.offset
         packet.completion_signal = self._signal

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from wavetank.arithmetic import divide_up
 from wavetank.config.parameters import GpuConfig
 
 _WAVE_SIZE = 64
-_LDS_GRANULE = 512
+LDS_GRANULE = 512
 
 
 class Limiter(StrEnum):
@@ -34,14 +35,14 @@ def occupancy(gpu: GpuConfig, *, group_size: int, vgprs: int, sgprs: int, lds: i
     `vgprs` and `sgprs` are what a wave is allocated, as its kernel descriptor gives them.
     """
     cu = gpu.cu
-    waves = -(-group_size // _WAVE_SIZE)
+    waves = divide_up(group_size, _WAVE_SIZE)
     limits = {
         Limiter.WAVE_SLOTS: cu.waves_per_simd * cu.simds // waves,
         Limiter.VGPRS: cu.vgprs_per_simd // vgprs * cu.simds // waves,
         Limiter.SGPRS: cu.sgprs_per_simd // sgprs * cu.simds // waves,
     }
     if lds:
-        limits[Limiter.LDS] = gpu.lds.size // _LDS_GRANULE // -(-lds // _LDS_GRANULE)
+        limits[Limiter.LDS] = gpu.lds.size // LDS_GRANULE // divide_up(lds, LDS_GRANULE)
     if waves > 1:
         limits[Limiter.BARRIERS] = cu.barriers
     limiter = min(limits, key=limits.__getitem__)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import reduce
 from typing import Any
 
+from wavetank.arithmetic import divide_up
 from wavetank.config.compute import (
     CommandProcessor,
     ComputeUnits,
@@ -45,10 +46,6 @@ PRESET_OF_TARGET = {
 }
 
 
-def _parts(whole: int, part: int) -> int:
-    return -(-whole // part)
-
-
 @dataclass(frozen=True)
 class Pci:
     device_id: int = parameter(
@@ -86,13 +83,13 @@ class GpuConfig:
     @property
     def dies(self) -> int:
         """The fewest XCDs that hold the compute units."""
-        return _parts(self.cu.count, self.cu.per_die or self.cu.count)
+        return divide_up(self.cu.count, self.cu.per_die or self.cu.count)
 
     @property
     def shader_engines(self) -> int:
         """The fewest shader engines that hold the compute units, the same number on each die."""
-        on_each_die = _parts(self.cu.count, self.dies)
-        return self.dies * _parts(on_each_die, self.cu.per_shader_engine)
+        on_each_die = divide_up(self.cu.count, self.dies)
+        return self.dies * divide_up(on_each_die, self.cu.per_shader_engine)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from ctypes import LittleEndianStructure, c_int64, c_uint8, c_uint16, c_uint32, 
 from enum import IntEnum
 
 PACKET_SIZE = 64
+#: Compilers load arguments in wide pieces, which may reach this far past the last one.
+ARGUMENT_PADDING = 64
 
 
 class PacketType(IntEnum):

@@ -7,14 +7,13 @@ the work, which is what autotuners and benchmarks need in order to run at all.
 from collections.abc import Callable
 
 from wavetank.config import GpuConfig
+from wavetank.engine.state import CYCLES_PER_INSTRUCTION
 
 #: What a packet takes at the least, in nanoseconds.
 PACKET_NS = 1_000
 
 # The runtime takes a timestamp of 0 for a missing one.
 _POWER_ON_NS = 1_000_000_000
-# A SIMD of 16 lanes issues a wave of 64 in four cycles.
-_CYCLES_PER_INSTRUCTION = 4
 _COPIED_BYTES_PER_NS = 32
 
 
@@ -41,7 +40,7 @@ def kernel_ns(gpu: GpuConfig, wave_instructions: int, longest_wave: int) -> int:
     """The longest wave, and the other waves' instructions spread evenly over all SIMDs."""
     simds = gpu.cu.count * gpu.cu.simds
     issue_slots = longest_wave * (simds - 1) + wave_instructions
-    return PACKET_NS + issue_slots * _CYCLES_PER_INSTRUCTION * 1000 // (simds * gpu.cu.clock_mhz)
+    return PACKET_NS + issue_slots * CYCLES_PER_INSTRUCTION * 1000 // (simds * gpu.cu.clock_mhz)
 
 
 def transfer_ns(size: int) -> int:

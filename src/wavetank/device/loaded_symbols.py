@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from wavetank.binary.elf import MACHINE_AMDGPU, MAGIC, Header, Segment, SegmentType, SymbolEntry
 from wavetank.engine.address_space import AddressSpace, BadAddress
+from wavetank.ir.host import PAGE_SIZE
 
-_PAGE = 4096
 _PT_DYNAMIC, _PF_W = 2, 2
 _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_GNU_HASH = 4, 5, 6, 10, 0x6FFFFEF5
 # Bounds both the search and the tables, since the memory may hold anything.
@@ -66,8 +66,8 @@ def _writable(segment: Segment) -> bool:
 
 
 def _images_below(space: AddressSpace, address: int) -> Iterator[int]:
-    first = address - address % _PAGE
-    for page in range(first, max(first - _LARGEST_SEGMENT, 0), -_PAGE):
+    first = address - address % PAGE_SIZE
+    for page in range(first, max(first - _LARGEST_SEGMENT, 0), -PAGE_SIZE):
         if space.read(page, len(MAGIC)) == MAGIC:
             yield page
 
@@ -99,7 +99,7 @@ def _dynamic_tags(space: AddressSpace, base: int) -> dict[int, int]:
     if header.machine == MACHINE_AMDGPU:
         for segment in _table(space, base + header.segments_offset, Segment, header.segment_count):
             if segment.type == _PT_DYNAMIC:
-                count = min(segment.file_size, _PAGE) // sizeof(_Dynamic)
+                count = min(segment.file_size, PAGE_SIZE) // sizeof(_Dynamic)
                 entries = _table(space, base + segment.address, _Dynamic, count)
                 return {entry.tag: entry.value for entry in entries}
     return {}

@@ -80,7 +80,8 @@ class Machine:
 
     def destroy_queue(self, queue: Queue) -> None:
         """Cancel the queue's kernels and forget it. A queue that has failed is gone already."""
-        if queue in (holder := self._preempted if queue in self._preempted else self._queues):
+        holder = self._preempted if queue in self._preempted else self._queues
+        if queue in holder:
             holder.remove(queue)
             queue.active = False
             queue.stop()

@@ -4,8 +4,8 @@ from ctypes import LittleEndianStructure, c_uint32, sizeof
 
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.process import Process
+from wavetank.device.words import DWORD
 
-_DWORD = 4
 _NOP = 0x10
 _ACQUIRE_MEM = 0x58
 # A NOP with this count is its header alone.
@@ -22,7 +22,7 @@ class _Header(LittleEndianStructure):
 
 
 def run_indirect_buffer(process: Process, address: int, dwords: int) -> None:
-    commands = process.space.read(address, dwords * _DWORD)
+    commands = process.space.read(address, dwords * DWORD)
     position = 0
     while position < len(commands):
         header = _Header.from_buffer_copy(commands, position)
@@ -36,4 +36,4 @@ def run_indirect_buffer(process: Process, address: int, dwords: int) -> None:
             # Data is always coherent here; only code is cached.
             process.invalidate_code()
         body = 0 if header.count == _NO_BODY else header.count + 1
-        position += sizeof(header) + body * _DWORD
+        position += sizeof(header) + body * DWORD

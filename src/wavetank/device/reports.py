@@ -23,7 +23,6 @@ def wave_failure(dispatch: Dispatch) -> Failure:
     fault = dispatch.execution.fault
     assert fault is not None
     cause, title = _KINDS[fault.kind]
-    which = "the runtime's kernel" if dispatch.number is None else f"kernel {dispatch.number},"
     lane = "" if fault.lane is None else f", lane {fault.lane}"
     rows = {
         "work-group": f"{fault.group}, wave {fault.wave}{lane}",
@@ -34,7 +33,8 @@ def wave_failure(dispatch: Dispatch) -> Failure:
         rows |= _access(dispatch.origin.process.space, address, fault.write)
     if fault.detail:
         rows["cause"] = fault.detail
-    report = layout(f"{title} in {which} {dispatch.kernel.name}", rows.items())
+    kernel = kernel_title(dispatch.number, dispatch.kernel.name)
+    report = layout(f"{title} in {kernel}", rows.items())
     return Failure(cause, report, address, fault.write, fault)
 
 
@@ -47,9 +47,16 @@ def access_failure(space: AddressSpace, error: BadAddress, consumer: str) -> Fai
     return Failure(cause, report, error.address, error.write)
 
 
+def kernel_title(number: int | None, name: str) -> str:
+    return f"the runtime's kernel {name}" if number is None else f"kernel {number}, {name}"
+
+
+def from_entry(distance: int) -> str:
+    return f"entry {'-' if distance < 0 else '+'} {abs(distance):#x}"
+
+
 def _instruction(fault: Fault, kernel: Kernel) -> str:
-    distance = fault.pc - kernel.entry
-    place = f"at {fault.pc:#x} (entry {'-' if distance < 0 else '+'} {abs(distance):#x})"
+    place = f"at {fault.pc:#x} ({from_entry(fault.pc - kernel.entry)})"
     return f"{fault.instruction} {place}".lstrip()
 
 

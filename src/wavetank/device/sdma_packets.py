@@ -120,6 +120,10 @@ class Poll(Packet):
     )
 
 
+#: The `operation` of an `Atomic`.
+ADD_64 = 47
+
+
 class Atomic(Packet):
     _fields_ = (
         ("flags", c_uint16, 9),

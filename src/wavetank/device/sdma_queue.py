@@ -13,11 +13,9 @@ from wavetank.device.events import CopyEnded, CopyStarted
 from wavetank.device.failures import Cause, Failure
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
-from wavetank.device.words import read_word, write_word
+from wavetank.device.words import DWORD, read_word, write_word
 
-_DWORD = 4
 _STEP = 1 << 20
-_ADD_64 = 47
 #: By the numbers that SDMA and PM4 packets have for them.
 POLL_FUNCTIONS: dict[int, Callable[[int, int], bool]] = {
     0: lambda value, reference: True,
@@ -70,7 +68,7 @@ class SdmaQueue(Queue):
 
     def _run(self) -> Steps:
         while True:
-            while self._write_index < self._read_index + _DWORD:
+            while self._write_index < self._read_index + DWORD:
                 yield False
             layout = self._layout()
             while self._write_index < self._read_index + sizeof(layout):
@@ -82,7 +80,7 @@ class SdmaQueue(Queue):
             yield True
 
     def _layout(self) -> type[packets.Packet]:
-        header = packets.Packet.from_buffer_copy(self._peek(_DWORD))
+        header = packets.Packet.from_buffer_copy(self._peek(DWORD))
         layout = self.layouts.get((header.opcode, header.sub_opcode))
         if layout is None:
             raise _unsupported(f"opcode {header.opcode}, sub-opcode {header.sub_opcode}")
@@ -112,9 +110,9 @@ class SdmaQueue(Queue):
             case packets.Poll() if packet.polls_memory:
                 yield from self._poll(packet)
             case packets.Fence():
-                write_word(self._space, packet.address, packet.data, _DWORD)
+                write_word(self._space, packet.address, packet.data, DWORD)
             case packets.Atomic():
-                if packet.operation != _ADD_64:
+                if packet.operation != packets.ADD_64:
                     raise _unsupported(f"atomic operation {packet.operation}")
                 self._space.atomic_add(packet.address, 8, packet.data)
             case packets.Timestamp():
@@ -122,7 +120,7 @@ class SdmaQueue(Queue):
             case packets.Trap():
                 self.process.listener.interrupt(packet.context)
             case packets.Nop():
-                self._read_index += packet.skipped_dwords * _DWORD
+                self._read_index += packet.skipped_dwords * DWORD
 
     def _move(self, transfer: Transfer, steps: Steps) -> Steps:
         self.events.publish(CopyStarted(self, transfer, self._clock.now))
@@ -164,10 +162,10 @@ class SdmaQueue(Queue):
 
     def _fill(self, packet: packets.Fill) -> Steps:
         element_size = 1 << packet.log2_element_size
-        if element_size > _DWORD:
+        if element_size > DWORD:
             raise _unsupported(f"a fill with elements of {element_size} bytes")
         size = (packet.count // element_size + 1) * element_size
-        element = packet.data.to_bytes(_DWORD, "little")[:element_size]
+        element = packet.data.to_bytes(DWORD, "little")[:element_size]
         steps = self._repeat(packet.address, element, size)
         return self._move(Transfer(packet.address, None, size), steps)
 
@@ -182,7 +180,7 @@ class SdmaQueue(Queue):
         holds = POLL_FUNCTIONS.get(packet.function)
         if holds is None:
             raise _unsupported(f"poll function {packet.function}")
-        while not holds(read_word(self._space, packet.address, _DWORD) & packet.mask, packet.value):
+        while not holds(read_word(self._space, packet.address, DWORD) & packet.mask, packet.value):
             self.waiting = True
             yield False
 

@@ -4,6 +4,8 @@ from ctypes import c_uint64
 
 from wavetank.engine.address_space import AddressSpace
 
+DWORD = 4
+
 
 def read_word(space: AddressSpace, address: int, size: int = 8, *, signed: bool = False) -> int:
     return int.from_bytes(space.read(address, size), "little", signed=signed)
@@ -23,9 +25,7 @@ class WatchedWord:
 
     def read(self) -> int:
         if self._version != self._space.epoch.version:
-            self._version, pointer = (
-                self._space.epoch.version,
-                self._space.pointer(self._address, 8),
-            )
+            self._version = self._space.epoch.version
+            pointer = self._space.pointer(self._address, 8)
             self._word = c_uint64.from_address(pointer) if pointer else None
         return read_word(self._space, self._address) if self._word is None else self._word.value

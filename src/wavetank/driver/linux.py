@@ -1,13 +1,15 @@
 """The calls into Linux that the driver needs and Python's library lacks."""
 
 import ctypes
+import errno
 import mmap
 import os
 import signal
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from ctypes import c_int, c_long, c_size_t, c_uint64, c_void_p
 
+from wavetank.arithmetic import round_up
 from wavetank.driver.layout import I32, U32, layout
 
 PAGE_SIZE = mmap.PAGESIZE
@@ -42,8 +44,8 @@ def _checked(result: int) -> int:
     return result
 
 
-def round_up(size: int, step: int = PAGE_SIZE) -> int:
-    return -(-size // step) * step
+def round_up_to_page(size: int) -> int:
+    return round_up(size, PAGE_SIZE)
 
 
 def host_memory() -> int:
@@ -72,6 +74,21 @@ def move_process_memory(pid: int, address: int, buffer: memoryview, *, write: bo
     return max(int(function(pid, ours, 1, _IoVector(address, len(buffer)), 1, 0)), 0)
 
 
+def data_in(descriptor: int, start: int, end: int) -> Iterator[range]:
+    """The parts of a sparse file's range that may hold anything but zeros."""
+    while start < end:
+        try:
+            start = os.lseek(descriptor, start, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            return
+        if start < end:
+            hole = os.lseek(descriptor, start, os.SEEK_HOLE)
+            yield range(start, min(hole, end))
+            start = hole
+
+
 def reopen(descriptor: int) -> int:
     """A descriptor of the same file with a position and locks of its own."""
     return os.open(f"/proc/self/fd/{descriptor}", os.O_RDWR)
@@ -83,6 +100,19 @@ def wake_futex(pointer: int) -> None:
 
 def die_with_parent() -> None:
     _checked(_libc.prctl(_PR_SET_PDEATHSIG, c_long(signal.SIGKILL)))
+
+
+def child_preparation(blocked: Iterable[int]) -> Callable[[], None]:
+    """A `preexec_fn`, after which a child has these signals blocked and dies with this process."""
+    parent = os.getpid()
+
+    def prepare() -> None:
+        die_with_parent()
+        if os.getppid() != parent:
+            os._exit(1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    return prepare
 
 
 def repeat_addresses() -> None:

@@ -3,17 +3,16 @@
 import errno
 import os
 import weakref
-from collections.abc import Iterator
 from dataclasses import dataclass
 
+from wavetank.arithmetic import round_up
 from wavetank.driver import linux
 from wavetank.driver.calls import Refusal, require
 from wavetank.driver.drm_abi import Metadata
 from wavetank.driver.kfd_abi import MemoryFlag
 from wavetank.engine.address_space import LocalMemory
 from wavetank.errors import WavetankError
-
-_HUGE_PAGE = 2 << 20
+from wavetank.ir.host import HUGE_PAGE_SIZE
 
 
 class Block:
@@ -45,8 +44,8 @@ class SharedFile:
     def close(self) -> None:
         os.close(self.descriptor)
 
-    def allocate(self, size: int, alignment: int = _HUGE_PAGE) -> Block:
-        offset = linux.round_up(self._end, alignment)
+    def allocate(self, size: int, alignment: int = HUGE_PAGE_SIZE) -> Block:
+        offset = round_up(self._end, alignment)
         end = offset + size
         try:
             os.ftruncate(self.descriptor, end)
@@ -63,22 +62,12 @@ class SharedFile:
 
     def copy_out(self, offset: int, size: int, destination: int, position: int) -> None:
         """Copy a range to a position in another file, and leave its holes as holes."""
-        for start, end in self._touched(offset, offset + size):
+        for part in linux.data_in(self.descriptor, offset, offset + size):
+            start, end = part.start, part.stop
             while start < end:
                 start += os.copy_file_range(
                     self.descriptor, destination, end - start, start, position + start - offset
                 )
-
-    def _touched(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        while start < end:
-            try:
-                start = os.lseek(self.descriptor, start, os.SEEK_DATA)
-            except OSError:  # There is nothing but holes up to the end of the file.
-                return
-            if start < end:
-                hole = os.lseek(self.descriptor, start, os.SEEK_HOLE)
-                yield start, min(hole, end)
-                start = hole
 
 
 @dataclass

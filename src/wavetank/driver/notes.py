@@ -1,7 +1,7 @@
 """What a checked process tells the driver of its allocations, and of what it has waited for."""
 
+import contextlib
 import ctypes
-import mmap
 import os
 from dataclasses import replace
 
@@ -26,6 +26,7 @@ _KINDS = {
     Stock.HSA: Kind.DEVICE,
     Stock.OPENCL: Kind.SHARED,
 }
+_COPIED = (Kind.DEVICE, Kind.SHARED, Kind.HOST, Kind.MANAGED)
 _HIP_FREES = ("hipFree", "hipHostFree", "hipFreeHost")
 
 
@@ -55,11 +56,8 @@ def take_note(checker: Checker, session: Session, request: calls.Call) -> None:
 def _take_call(
     checker: Checker, session: Session, request: calls.Call, details: NoteDetails, call: Call
 ) -> None:
-    subject, address, size = (
-        checker.subject(session.pid),
-        request.request.address,
-        request.request.size,
-    )
+    subject = checker.subject(session.pid)
+    address, size = request.request.address, request.request.size
     match request.request.command:
         case Note.ALLOCATED:
             subject.allocations.add(_allocation(checker, session, address, size, details, call))
@@ -111,18 +109,14 @@ def _check_copy_call(
             checker.ledger.add(finding)
 
 
-_COPIED = (Kind.DEVICE, Kind.SHARED, Kind.HOST, Kind.MANAGED)
-
-
 def _allocation(
     checker: Checker, session: Session, address: int, size: int, details: NoteDetails, call: Call
 ) -> Allocation:
     kind, end = calls.look_up(_KINDS, details.stock), address + max(details.room, size)
     room = range(address, end)
     if details.stock != Stock.TENSOR:
-        room = range(
-            address - address % linux.PAGE_SIZE * (kind is Kind.REGISTERED), linux.round_up(end)
-        )
+        start = address & -linux.PAGE_SIZE if kind is Kind.REGISTERED else address
+        room = range(start, linux.round_up_to_page(end))
     if kind is Kind.REGISTERED and session.tables.xnack:
         room = range(0)
     spaces = [space for space in session.tables.spaces if space.find(address)]
@@ -140,10 +134,10 @@ def _allocation(
 
 def _zero(pointer: int, size: int) -> None:
     """Whole pages are given back, so that memory which is never used costs nothing."""
-    first, last = linux.round_up(pointer), (pointer + size) & -linux.PAGE_SIZE
-    if first >= last or ctypes.CDLL(None).madvise(
-        ctypes.c_void_p(first), ctypes.c_size_t(last - first), mmap.MADV_REMOVE
-    ):
-        first = last = pointer
-    ctypes.memset(pointer, 0, first - pointer)
-    ctypes.memset(last, 0, pointer + size - last)
+    first, last = linux.round_up_to_page(pointer), (pointer + size) & -linux.PAGE_SIZE
+    if first < last:
+        with contextlib.suppress(OSError):  # Only a shared mapping can give them back.
+            linux.discard(first, last - first)
+            ctypes.memset(pointer, 0, first - pointer)
+            pointer, size = last, pointer + size - last
+    ctypes.memset(pointer, 0, size)

@@ -34,9 +34,7 @@ class Pacer(ABC):
         self.wake_event = os.eventfd(0)
         self.status_file = os.memfd_create("wavetank-status")
         os.ftruncate(self.status_file, linux.PAGE_SIZE)
-        self.status = self._status = Status.from_buffer(
-            mmap.mmap(self.status_file, linux.PAGE_SIZE)
-        )
+        self.status = Status.from_buffer(mmap.mmap(self.status_file, linux.PAGE_SIZE))
         self._last_activity = time.monotonic()
         loop.watch(self.wake_event, self._take_wake_event)
 
@@ -72,7 +70,7 @@ class FunctionalPacer(Pacer):
 
     def step(self, sessions: Collection[Session]) -> None:
         # The flag goes up first, so that a doorbell that the poll misses is announced.
-        self._status.driver_asleep = 1
+        self.status.driver_asleep = 1
         if self._machine.poll():
             self._announce_progress()
             self._loop.turn(0)
@@ -105,7 +103,7 @@ class FunctionalPacer(Pacer):
         return heard
 
     def _announce_progress(self) -> None:
-        status = self._status
+        status = self.status
         status.progress += 1
         if status.waiters:
             status.waiters = 0

@@ -49,21 +49,13 @@ class Program:
         # With SIGTTOU blocked, wavetank can report while a shell's job has the terminal.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, (*watched, signal.SIGTTOU))
         self._signals = linux.open_signals(watched)
-        parent = os.getpid()
-
-        def prepare_child() -> None:
-            linux.die_with_parent()
-            if os.getppid() != parent:
-                os._exit(1)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
         try:
             self._child = subprocess.Popen(
                 command,
                 executable=path.absolute(),
                 env=environment,
                 close_fds=False,
-                preexec_fn=prepare_child,
+                preexec_fn=linux.child_preparation(mask),
             )
         except OSError as error:
             raise WavetankError(f"cannot run {command[0]}: {_reason(error)}") from None

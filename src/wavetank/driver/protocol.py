@@ -66,7 +66,7 @@ class Kind(IntEnum):
     #: The program is about to fork. The reply has a copy of its managed memory, in a file that
     #: begins with as many `Extent`s as the value says.
     SNAPSHOT = 5
-    #: The rest are for timing mode. The reply's value is the device's time, in nanoseconds.
+    #: Up to `ALARM`, for timing mode. The reply's value is the device's time, in nanoseconds.
     CLOCK = 6
     #: The thread has rung a doorbell, and the reply comes when the time for that has passed.
     SUBMIT = 7
@@ -76,7 +76,7 @@ class Kind(IntEnum):
     POLL = 9
     #: Payload: an `AlarmSetting`. The reply comes at once.
     ALARM = 10
-    #: The rest are for those who watch a run. Payload: a `RoctxCall`, and then a name.
+    #: Up to `M5OP`, for those who watch a run. Payload: a `RoctxCall`, and then a name.
     ROCTX = 11
     #: A code object is about to be loaded, from the range or from the file that this brings.
     CODE = 12
@@ -85,7 +85,7 @@ class Kind(IntEnum):
     CALLS = 13
     #: `command` is an `M5op`. Payload: `M5Arguments`. The reply's value is its result.
     M5OP = 14
-    #: The rest are for checkpoints. Payload: an `Extent` of the device that has just been mapped.
+    #: For checkpoints, as is `FAULT`. Payload: an `Extent` of the device that has just been mapped.
     #: If the reply has a value, the program's access to it is to be withdrawn.
     GUARD = 15
     #: The program has faulted at the address. The reply's payload is the `Extent` to give back.

@@ -14,7 +14,7 @@ from wavetank.binary.choice import lack_of_code
 from wavetank.driver.calls import Call, Refusal, look_up, require
 from wavetank.driver.files import Files
 from wavetank.driver.host import HostMemory
-from wavetank.driver.linux import peer_of, round_up
+from wavetank.driver.linux import peer_of, round_up_to_page
 from wavetank.driver.messages import say
 from wavetank.driver.observing import Observer
 from wavetank.driver.pacing import Pacer
@@ -113,7 +113,7 @@ class Server:
             case Kind.ATTACH:
                 self._attach(call)
             case Kind.FORGET:
-                self._session(call).ranges.forget(request.address, round_up(request.size))
+                self._session(call).ranges.forget(request.address, round_up_to_page(request.size))
             case Kind.SNAPSHOT:
                 descriptor, call.reply.value = self._session(call).ranges.snapshot()
                 call.descriptors.append(descriptor)

@@ -8,11 +8,11 @@ from functools import partial
 
 from wavetank.checks.hangs.watchdog import Watchdog
 from wavetank.config import GpuConfig
-from wavetank.device.dispatcher import Dispatch, Dispatcher, Status
 from wavetank.device.events import EventStream
 from wavetank.device.failures import RunEnded
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.modes import create_machine
+from wavetank.driver.deadline import GRACE_SECONDS, Deadline
 from wavetank.driver.loop import Loop
 from wavetank.driver.messages import say
 from wavetank.driver.pacing import FunctionalPacer, Pacer
@@ -21,10 +21,6 @@ from wavetank.driver.server import Server
 from wavetank.driver.simulation import HostClock, Mode, Simulation
 from wavetank.driver.system import System
 from wavetank.driver.watching import GIVEN_UP, Watching
-
-_GRACE_SECONDS = 1.0
-#: A kernel that was submitted before the signal may start a little after it.
-_LATENESS_SECONDS = 0.3
 
 
 def supervise(
@@ -75,11 +71,11 @@ def supervise(
         return program.status
 
 
-def _take_signal(watchdog: Watchdog, deadline: "Deadline", number: int) -> None:
+def _take_signal(watchdog: Watchdog, deadline: Deadline, number: int) -> None:
     if number in (signal.SIGINT, signal.SIGTERM):
         deadline.start(number)
     if number in (signal.SIGQUIT, signal.SIGTERM):
-        watchdog.show_running(at_least=_GRACE_SECONDS)
+        watchdog.show_running(at_least=GRACE_SECONDS)
     elif number == ASKING and not watchdog.show_running():
         say("no kernel is running")
 
@@ -97,23 +93,3 @@ def _start(gpus: Sequence[GpuConfig], simulation: Simulation, loop: Loop) -> tup
     assert isinstance(machine, TimedMachine)
     simulated = simulation.mode is Mode.TIMING and simulation.host_clock is HostClock.SIMULATED
     return machine, TimedPacer(machine, loop, simulated_clocks=simulated)
-
-
-class Deadline:
-    """A program may catch SIGINT or SIGTERM, but cannot act on it while it waits for a kernel."""
-
-    def __init__(self, loop: Loop, dispatcher: Dispatcher) -> None:
-        self._loop, self._dispatcher = loop, dispatcher
-        #: The signal that a kernel has outlasted.
-        self.missed: signal.Signals | None = None
-
-    def start(self, number: int) -> None:
-        self._loop.call_later(_LATENESS_SECONDS, partial(self._note_kernels, number))
-
-    def _note_kernels(self, number: int) -> None:
-        check = partial(self._check, number, list(self._dispatcher.running))
-        self._loop.call_later(_GRACE_SECONDS - _LATENESS_SECONDS, check)
-
-    def _check(self, number: int, dispatches: list[Dispatch]) -> None:
-        if any(dispatch.status is Status.RUNNING for dispatch in dispatches):
-            self.missed = signal.Signals(number)

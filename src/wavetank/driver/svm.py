@@ -143,7 +143,7 @@ class SharedRanges:
         """A file with a copy of all managed memory, and the number of `Extent`s at its start."""
         managed = [(part, part.block) for part in self._ranges if part.block]
         copy = os.memfd_create("wavetank-fork")
-        position = linux.round_up(len(managed) * ctypes.sizeof(Extent))
+        position = linux.round_up_to_page(len(managed) * ctypes.sizeof(Extent))
         for part, block in managed:
             size = part.end - part.start
             os.write(copy, Extent(part.start, size, position))

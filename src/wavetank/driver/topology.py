@@ -13,6 +13,8 @@ Properties = Mapping[str, int]
 AMD_VENDOR_ID = 0x1002
 FIRST_RENDER_MINOR = 128
 GWS_SLOTS = 64
+#: The waves of a compute unit that may have scratch.
+SCRATCH_SLOTS = 32
 
 _HEAP_SYSTEM, _HEAP_PUBLIC_FRAME_BUFFER = 0, 1
 _LINK_PCIE, _LINK_XGMI = 2, 11
@@ -24,7 +26,7 @@ _HIVE_ID = 0x7761_7665
 
 #: The command processor's firmware, by which the runtime picks features. From 177 on, gfx942's
 #: reclaims scratch asynchronously, which this device does not.
-_FIRMWARE = {"gfx908": 65, "gfx90a": 92, "gfx942": 150}
+FIRMWARE = {"gfx908": 65, "gfx90a": 92, "gfx942": 150}
 _VEGA_FIRMWARE = 468
 _SDMA_FIRMWARE = {"gfx908": 18, "gfx90a": 9, "gfx942": 22}
 _VEGA_SDMA_FIRMWARE = 434
@@ -148,7 +150,7 @@ def _gpu_properties(node: Node, in_hive: bool) -> Properties:
         "simd_arrays_per_engine": 1,
         "cu_per_simd_array": gpu.cu.per_shader_engine,
         "simd_per_cu": gpu.cu.simds,
-        "max_slots_scratch_cu": 32,
+        "max_slots_scratch_cu": SCRATCH_SLOTS,
         "gfx_target_version": major * 10_000 + minor * 100 + stepping,
         "vendor_id": AMD_VENDOR_ID,
         "device_id": gpu.pci.device_id,
@@ -162,7 +164,7 @@ def _gpu_properties(node: Node, in_hive: bool) -> Properties:
         "num_cp_queues": 24,
         "max_engine_clk_fcompute": gpu.cu.clock_mhz,
         "local_mem_size": 0,
-        "fw_version": _FIRMWARE.get(gpu.target, _VEGA_FIRMWARE),
+        "fw_version": FIRMWARE.get(gpu.target, _VEGA_FIRMWARE),
         "capability": capability | (_SRAM_ECC if target.sram_ecc else 0),
         "debug_prop": 0,
         "sdma_fw_version": _SDMA_FIRMWARE.get(gpu.target, _VEGA_SDMA_FIRMWARE),

@@ -2,6 +2,7 @@
 
 from ctypes import sizeof
 
+from wavetank.arithmetic import round_up
 from wavetank.engine.state import (
     LDS_CAPACITY,
     ROW_SIZE,
@@ -10,17 +11,11 @@ from wavetank.engine.state import (
     Record,
     WaveState,
 )
+from wavetank.ir.host import CACHE_LINE
 
-_CACHE_LINE = 64
-
-
-def round_up(size: int, granule: int) -> int:
-    return -(-size // granule) * granule
-
-
-LDS_OFFSET = round_up(sizeof(GroupState), _CACHE_LINE)
+LDS_OFFSET = round_up(sizeof(GroupState), CACHE_LINE)
 WAVES_OFFSET = LDS_OFFSET + LDS_CAPACITY
-VGPRS_OFFSET = round_up(sizeof(WaveState), _CACHE_LINE)
+VGPRS_OFFSET = round_up(sizeof(WaveState), CACHE_LINE)
 SCRATCH_OFFSET = VGPRS_OFFSET + VECTOR_FILE * ROW_SIZE
 
 #: There is a record for every dword of code, so a branch needs no table.
@@ -28,3 +23,8 @@ RECORD_BYTES_PER_CODE_BYTE = sizeof(Record) // 4
 
 #: Records are kept in windows, each for one aligned stretch of addresses and one mode.
 WINDOW_BITS = 22
+
+
+def pc_of(wave: WaveState) -> int:
+    """The address of the instruction that a wave at rest goes on with."""
+    return int((wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE)

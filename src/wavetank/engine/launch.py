@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from wavetank.arithmetic import divide_up
 from wavetank.binary.descriptor import KernelDescriptor
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.watch import Watch
@@ -62,7 +63,7 @@ def count_groups(grid: Extent, group: Extent) -> Extent:
 
 def count_waves(group: Extent) -> int:
     x, y, z = group
-    return -(-x * y * z // WAVE_SIZE)
+    return divide_up(x * y * z, WAVE_SIZE)
 
 
 def coordinates_of(index: int, groups: Extent) -> Extent:

@@ -43,10 +43,8 @@ class Image(NamedTuple):
         for section in elf.sections_of(SectionType.RELOCATIONS):
             symbols = elf.symbols(elf.section(section.link))
             for relocation in structures(Relocation, elf.section_data(section)):
-                symbol, place = (
-                    symbols[relocation.symbol],
-                    places[section.info] + relocation.address,
-                )
+                symbol = symbols[relocation.symbol]
+                place = places[section.info] + relocation.address
                 if relocation.type not in _RELATIVE:
                     raise _unlinkable(symbol.name)
                 target = places[symbol.section] + symbol.address if symbol.defined else 0

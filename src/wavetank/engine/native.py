@@ -7,14 +7,15 @@ import mmap
 import threading
 from collections.abc import Callable, Mapping
 
+from wavetank.arithmetic import round_up
 from wavetank.engine.code_cache import VersionedEntry, machine_code
 from wavetank.engine.linker import Image, library_function
+from wavetank.ir.host import HUGE_PAGE_SIZE
 
 #: All code is in one stretch, so that 32 bits give the distance between any two functions.
 _CODE_SIZE = 1 << 30
 _ALIGNMENT = 64
-_HUGE_PAGE = 2 << 20
-_MAP_NORESERVE = 0x4000
+MAP_NORESERVE = 0x4000
 
 _lock = threading.RLock()
 _loaded: dict[bytes, int] = {}
@@ -26,7 +27,7 @@ def address_of(memory: mmap.mmap) -> int:
 
 def sparse_memory(size: int) -> mmap.mmap:
     """Zeroed memory that costs only the small pages that are touched."""
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | MAP_NORESERVE)
     with contextlib.suppress(OSError):  # A kernel with no huge pages refuses the advice.
         memory.madvise(mmap.MADV_NOHUGEPAGE)
     return memory
@@ -34,7 +35,7 @@ def sparse_memory(size: int) -> mmap.mmap:
 
 def dense_memory(size: int) -> mmap.mmap:
     """Zeroed memory that is used all over, on huge pages where the host has them."""
-    memory = mmap.mmap(-1, -(-size // _HUGE_PAGE) * _HUGE_PAGE, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    memory = mmap.mmap(-1, round_up(size, HUGE_PAGE_SIZE), mmap.MAP_PRIVATE | MAP_NORESERVE)
     with contextlib.suppress(OSError):
         memory.madvise(mmap.MADV_HUGEPAGE)
     return memory
@@ -74,7 +75,7 @@ def load_code(code: bytes, imports: Mapping[str, bytes] | None = None) -> int:
 @functools.cache
 def _code_memory() -> mmap.mmap:
     protection = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
-    return mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | _MAP_NORESERVE, protection)
+    return mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | MAP_NORESERVE, protection)
 
 
 def _place(image: Image, callees: Mapping[str, int]) -> int:

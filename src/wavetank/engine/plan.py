@@ -6,22 +6,23 @@ import itertools
 import math
 import struct
 
+from wavetank.arithmetic import round_up
 from wavetank.binary.descriptor import KernelDescriptor
-from wavetank.engine.geometry import SCRATCH_OFFSET, WAVES_OFFSET, round_up
+from wavetank.config.occupancy import LDS_GRANULE
+from wavetank.engine.geometry import SCRATCH_OFFSET, WAVES_OFFSET
 from wavetank.engine.launch import Extent, Launch, count_groups, count_waves
 from wavetank.engine.state import LDS_CAPACITY, PRESET_SGPRS, UNUSED_REGISTER, Dispatch, Plan
+from wavetank.ir.host import PAGE_SIZE
 from wavetank.isa.apertures import SCRATCH_BASE
 from wavetank.isa.buffers import scratch_descriptor
 from wavetank.isa.mode import initial_mode
 from wavetank.isa.operands import VECTOR_REGISTERS
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
 
-_LDS_GRANULE = 512
 _SCRATCH_GRANULE = 1024
 #: The code before this is for firmware that cannot preload arguments.
 _PRELOAD_ENTRY = 256
 _MAX_USER_SGPRS = 16
-_PAGE = 4096
 #: Puts the same register of different waves in different sets of the host's cache.
 _WAVE_SKEW = 7 * 64
 _SCRATCH_DESCRIPTOR = scratch_descriptor(SCRATCH_BASE).to_bytes(16, "little")
@@ -108,9 +109,9 @@ def _shaped_dispatch(
     plan.packed_ids = target.packed_workitem_ids
     plan.id_dimensions = descriptor.enable_vgpr_workitem_id + 1
     plan.flat_scratch = SCRATCH_BASE if target.architected_scratch else 0
-    plan.lds_size = min(round_up(lds_size, _LDS_GRANULE), LDS_CAPACITY)
+    plan.lds_size = min(round_up(lds_size, LDS_GRANULE), LDS_CAPACITY)
     plan.scratch_size = round_up(scratch_size * WAVE_SIZE, _SCRATCH_GRANULE)
-    plan.wave_stride = round_up(SCRATCH_OFFSET + plan.scratch_size, _PAGE) + _WAVE_SKEW
+    plan.wave_stride = round_up(SCRATCH_OFFSET + plan.scratch_size, PAGE_SIZE) + _WAVE_SKEW
     plan.group_stride = WAVES_OFFSET + waves_per_group * plan.wave_stride
     plan.resident_groups = max(resident_groups, 1)
     plan.resident_waves = min(plan.resident_groups, plan.group_count) * waves_per_group

@@ -10,7 +10,7 @@ from wavetank.engine import strides
 from wavetank.engine.address_space import BadAddress, Epoch
 from wavetank.engine.execution import Execution, Interrupt, Slice
 from wavetank.engine.faults import Fault, FaultKind
-from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE
+from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, pc_of
 from wavetank.engine.instrument import Instrument
 from wavetank.engine.launch import coordinates_of
 from wavetank.engine.native import address_of, sparse_memory
@@ -21,7 +21,7 @@ from wavetank.engine.routines.memory import resolve_routine, transfer_routine
 from wavetank.engine.routines.scheduler import work_routine
 from wavetank.engine.state import NO_LANE, FaultState, Record, WaveState, WorkerState
 from wavetank.errors import WavetankError
-from wavetank.isa.decoder import IllegalInstruction, decode
+from wavetank.isa.decoder import LONGEST_INSTRUCTION, IllegalInstruction, decode
 from wavetank.isa.stops import UnsupportedInstruction
 
 _KINDS = {
@@ -29,7 +29,6 @@ _KINDS = {
     IllegalInstruction: FaultKind.ILLEGAL_INSTRUCTION,
     UnsupportedInstruction: FaultKind.UNSUPPORTED,
 }
-_LONGEST_INSTRUCTION = 8
 
 
 def _clear(array: Any) -> None:
@@ -60,9 +59,8 @@ class Worker:
             "admit": CFUNCTYPE(c_uint32, c_uint64, c_uint32)(self._admit),
         }
         routines, libc = self.state.routines, ctypes.CDLL(None)
-        for name, function in (
-            self._callbacks | {"pread": libc.pread, "pwrite": libc.pwrite}
-        ).items():
+        functions = self._callbacks | {"pread": libc.pread, "pwrite": libc.pwrite}
+        for name, function in functions.items():
             setattr(routines, name, ctypes.cast(function, c_void_p))
         self.state.strides = strides.table_address()
         routines.undecoded, routines.locate = undecoded_routine(), locate_routine()
@@ -164,7 +162,7 @@ class Worker:
         if error is not None:
             kind = _KINDS.get(type(error), FaultKind.INTERNAL)
         wave = WaveState.from_address(self.state.wave)
-        pc = (wave.record - wave.record_origin) % (1 << 64) // RECORD_BYTES_PER_CODE_BYTE
+        pc = pc_of(wave)
         return Fault(
             kind=kind,
             group=coordinates_of(wave.group_index, self._execution.launch.groups),
@@ -183,7 +181,7 @@ class Worker:
 
         launch = self._execution.launch
         try:
-            return disassemble(decode(launch.target, fetch(launch.space, pc, _LONGEST_INSTRUCTION)))
+            return disassemble(decode(launch.target, fetch(launch.space, pc, LONGEST_INSTRUCTION)))
         except (BadAddress, IllegalInstruction):
             return ""
 

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from wavetank.binary.fat_binary import Source, code_objects_for
 from wavetank.checks.hangs.watchdog import Watchdog
 from wavetank.config import load_gpu
+from wavetank.device.aql_packets import ARGUMENT_PADDING
 from wavetank.device.dispatcher import Dispatch
 from wavetank.device.events import CodeLoaded
 from wavetank.device.failures import Failure
@@ -36,9 +37,6 @@ from wavetank.gpu.watching import Watching
 if TYPE_CHECKING:
     from wavetank.checks.findings import Finding
     from wavetank.gpu.checking import GpuChecks
-
-# Compilers load arguments in wide pieces, which may reach past the last one.
-_ARGUMENT_PADDING = 64
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,7 @@ class Gpu:
             block.add_values(arguments, borrow)
             block.add_hidden(shape, self._launcher.queue_address)
             packet = packet_for(kernel, shape, block.lds_size, self._config.lds.size)
-            padded = np.frombuffer(block.content + bytes(_ARGUMENT_PADDING), np.uint8)
+            padded = np.frombuffer(block.content + bytes(ARGUMENT_PADDING), np.uint8)
             packet.kernarg_address = borrow(padded, "kernel arguments")
             try:
                 dispatch = self._launcher.run(packet)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.engine.address_space import AddressSpace, LocalMemory
+from wavetank.engine.native import MAP_NORESERVE
 from wavetank.errors import UsageError
 
 # Addresses are above 4 GiB, so that a truncated pointer faults, and repeat from run to run.
@@ -17,7 +18,6 @@ _OWN_ADDRESSES = 0x2000_0000_0000
 _BORROWED_ADDRESSES = 0x1000_0000_0000
 # At least this much is left unmapped between any two ranges, so that an overrun faults.
 _GAP = 1 << 20
-_MAP_NORESERVE = 0x4000
 
 #: Maps an array under a label, and returns its address.
 Borrow = Callable[[NDArray[Any], str], int]
@@ -116,7 +116,7 @@ class Memory:
 
     def _place(self, address: int, size: int, label: str, on_host: bool) -> Block:
         try:
-            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+            pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | MAP_NORESERVE)
         except OSError as error:
             raise OutOfMemory(f"the host cannot reserve {size:,} bytes: {error.strerror}") from None
         block = Block(address, np.frombuffer(pages, np.uint8, size))

@@ -16,8 +16,7 @@ from wavetank.config.spelling import nearest
 from wavetank.errors import UsageError
 from wavetank.gpu.memory import Block, Buffer, Memory
 from wavetank.gpu.signature import Parameter, parameters_of, plain_name
-
-_PAGE = 4096
+from wavetank.ir.host import PAGE_SIZE
 
 _Found = TypeVar("_Found")
 
@@ -94,7 +93,7 @@ def element_type(dtype: DTypeLike) -> np.dtype[np.generic]:
 
 
 def _place(memory: Memory, code: CodeObject) -> Block:
-    image = memory.allocate(code.image_size + -code.image_size % _PAGE, "code object")
+    image = memory.allocate(code.image_size + -code.image_size % PAGE_SIZE, "code object")
     image.bytes[: code.image_size] = np.frombuffer(code.image(image.address), np.uint8)
     return image
 

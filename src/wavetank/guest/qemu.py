@@ -132,10 +132,8 @@ class Qemu:
     def _pair(self, name: str) -> tuple[socket.socket, list[str]]:
         ours, theirs = socket.socketpair()
         self._inherited.append(self._lent.enter_context(theirs).fileno())
-        return self._held.enter_context(ours), [
-            "-chardev",
-            f"socket,id={name},fd={theirs.fileno()}",
-        ]
+        arguments = ["-chardev", f"socket,id={name},fd={theirs.fileno()}"]
+        return self._held.enter_context(ours), arguments
 
     def _share(self, tag: str, folder: str, *options: str) -> list[str]:
         listener, path = self._listen()
@@ -152,10 +150,8 @@ class Qemu:
                 *options,
             ]
             self._start(tag, command, [listener.fileno()])
-        chardev, device = (
-            f"socket,id={tag},path={path}",
-            f"vhost-user-fs-pci,chardev={tag},tag={tag}",
-        )
+        chardev = f"socket,id={tag},path={path}"
+        device = f"vhost-user-fs-pci,chardev={tag},tag={tag}"
         return ["-chardev", chardev, "-device", device]
 
     def _boot(self, boot: Boot | None) -> list[str]:
@@ -171,14 +167,6 @@ class Qemu:
         return ["-kernel", str(boot.kernel), "-initrd", initramfs, "-append", boot.command_line]
 
     def _start(self, name: str, command: Sequence[str], descriptors: Sequence[int]) -> None:
-        parent = os.getpid()
-
-        def prepare_child() -> None:
-            linux.die_with_parent()
-            if os.getppid() != parent:
-                os._exit(1)
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
-
         self._children[name] = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -189,7 +177,7 @@ class Qemu:
             pass_fds=descriptors,
             # The terminal's signals are for the program.
             process_group=0,
-            preexec_fn=prepare_child,
+            preexec_fn=linux.child_preparation(()),
         )
 
 

@@ -14,9 +14,9 @@ from wavetank.device.events import Unrepeatable
 from wavetank.device.failures import RunEnded
 from wavetank.device.machine import Machine
 from wavetank.driver import linux
+from wavetank.driver.deadline import Deadline
 from wavetank.driver.loop import Loop
 from wavetank.driver.messages import say
-from wavetank.driver.supervisor import Deadline
 from wavetank.errors import WavetankError
 from wavetank.guest import boot, snapshot
 from wavetank.guest.card.card import Card

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from wavetank.errors import UsageError
 
+#: In bytes, on every x86-64 processor.
+CACHE_LINE, PAGE_SIZE, HUGE_PAGE_SIZE = 64, 4 << 10, 2 << 20
+
 _VARIABLE = "WAVETANK_HOST_CPU"
 #: The levels of the x86-64 ABI, each with the flags in /proc/cpuinfo that it adds and that matter.
 _LEVELS = {

@@ -236,11 +236,13 @@ def sum_of_lanes(value: Value) -> Value:
     return _reduce("add", value)
 
 
+def union_of_lanes(value: Value) -> Value:
+    return _reduce("or", value)
+
+
 def least_lane(value: Value) -> Value:
-    """Of unsigned integers."""
-    return _reduce("umin", value)
+    return _reduce("smin" if value.type.is_signed else "umin", value)
 
 
 def greatest_lane(value: Value) -> Value:
-    """Of unsigned integers."""
-    return _reduce("umax", value)
+    return _reduce("smax" if value.type.is_signed else "umax", value)

@@ -22,3 +22,7 @@ SCRATCH_PITCH = 4 * WAVE_SIZE
 def scratch_offset(offset: Value, lane: Value) -> Value:
     """Where a byte of one lane's private memory is in its wave's scratch."""
     return offset // 4 * SCRATCH_PITCH + lane * 4 + offset % 4
+
+
+def is_in_lds(address: int) -> bool:
+    return 0 <= address - LDS_APERTURE < APERTURE_SIZE

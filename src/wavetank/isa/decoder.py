@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from wavetank.arithmetic import sign_extend
 from wavetank.errors import WavetankError
 from wavetank.isa.encodings import (
     DWORD,
@@ -20,6 +21,9 @@ from wavetank.isa.encodings import (
 from wavetank.isa.opcodes import Opcode, opcodes
 from wavetank.isa.syntax import Syntax
 from wavetank.isa.targets import Target
+
+#: In bytes.
+LONGEST_INSTRUCTION = 8
 
 _EXTENSIBLE = frozenset(encoding for encoding, _ in EXTENSION_LAYOUTS)
 
@@ -42,6 +46,13 @@ class Instruction:
     fields: Mapping[str, int]
     target: Target = field(repr=False)
     syntax: Syntax = field(repr=False)
+
+    @property
+    def branch_distance(self) -> int | None:
+        """For a relative branch, the bytes from its own address to its target."""
+        if not self.name.startswith(("s_branch", "s_cbranch_")) or "simm16" not in self.fields:
+            return None
+        return self.size + DWORD * sign_extend(self.fields["simm16"], 16)
 
 
 def decode(target: Target, code: bytes | memoryview, offset: int = 0) -> Instruction:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from wavetank.arithmetic import divide_up
 from wavetank.ir.memory import Variable
 from wavetank.ir.types import Type
 from wavetank.ir.values import Value
@@ -37,6 +38,11 @@ class Access(NamedTuple):
     pitch: Value | None = None
     #: An atomic that changes nothing and returns 0 where memory is uncached.
     needs_l2: bool = False
+
+    @property
+    def dwords(self) -> int:
+        """The registers that a lane's bytes take."""
+        return divide_up(self.size, 4)
 
 
 class State(Enum):

@@ -8,6 +8,7 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
+from wavetank.arithmetic import sign_extend
 from wavetank.ir.types import Type, f32
 from wavetank.ir.values import Value
 from wavetank.isa.apertures import APERTURE_SIZE, LDS_APERTURE, SCRATCH_APERTURE
@@ -144,8 +145,3 @@ class Binder:
     def _add(self, place: Place, register: int | None, constant: int = 0) -> Operand:
         self.slots.append(Slot(place, register, constant))
         return Operand(place, len(self.slots) - 1)
-
-
-def sign_extend(value: int, bits: int) -> int:
-    sign = 1 << bits - 1
-    return (value ^ sign) - sign

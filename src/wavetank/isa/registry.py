@@ -3,9 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
+from wavetank.arithmetic import sign_extend
 from wavetank.ir.types import Type
 from wavetank.isa.machine import Wave
-from wavetank.isa.operands import Binder, Operand, sign_extend
+from wavetank.isa.operands import Binder, Operand
 from wavetank.isa.stops import UnsupportedInstruction
 
 Emit = TypeVar("Emit", bound=Callable[..., None])

@@ -51,9 +51,7 @@ class CheckedRun:
             checker = Checker(self._checks, self.ledger, self._seed)
             machine = CheckedMachine(gpus, simulation.threads, checker)
             # A leak is found when there is no process left to ask.
-            machine.events.subscribe(
-                QueueCreated, lambda event: self._trace(event.queue.process.id)
-            )
+            machine.events.subscribe(QueueCreated, self._note_lineage)
             return machine
 
         variables = {}
@@ -73,7 +71,8 @@ class CheckedRun:
         if kind is None and self._checks:
             say(f"checked {', '.join(self._checks.names)}: {self.ledger.summary()}")
 
-    def _trace(self, process: int) -> None:
+    def _note_lineage(self, event: QueueCreated) -> None:
+        process = event.queue.process.id
         self._lineages[process] = _lineage(process)
 
     def _write(self) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from wavetank.device.events import PagesMoved, PagingCause
+from wavetank.plurals import counted
+from wavetank.results.units import amount, duration
 
 
 def _total(meaning: str, unit: str) -> Any:
@@ -36,9 +38,7 @@ class PagingTotals:
         self.busy_ns += event.end_ns - event.start_ns
 
     def sentence(self) -> str:
-        from wavetank.results.units import amount, counted, duration
-
-        evicted = f" ({amount(self.evicted_bytes, 'B')} evicted)" * bool(self.evicted_bytes)
+        evicted = f" ({amount(self.evicted_bytes, 'B')} evicted)" if self.evicted_bytes else ""
         return (
             f"Paging took {duration(self.busy_ns)}: {counted(self.gpu_faults, 'GPU fault')}, "
             f"{counted(self.host_faults, 'host fault')}, {amount(self.bytes_to_gpu, 'B')} to the "

@@ -23,6 +23,7 @@ from wavetank.config import GpuConfig
 from wavetank.device.events import CodeLoaded, EventStream, KernelEnded
 from wavetank.engine.address_space import AddressSpace, BadAddress
 from wavetank.engine.program import fetch
+from wavetank.isa.decoder import LONGEST_INSTRUCTION
 from wavetank.timing.counters import SITE_COUNTERS
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 CONTENTS = "profile.json"
 
-_LONGEST_INSTRUCTION = 8
 #: Kernels of one name are told apart by this much of their code.
 _COMPARED_BYTES = 4096
 #: A kernel whose arguments are preloaded is entered this far in.
@@ -68,7 +68,7 @@ class _KernelProfile:
         for offset in offsets:
             if offset not in self.rows:
                 self.rows[offset] = len(self.code)
-                self.code.append(_read(space, entry + offset, _LONGEST_INSTRUCTION))
+                self.code.append(_read(space, entry + offset, LONGEST_INSTRUCTION))
         if missing := len(self.code) - len(self.counts):
             self.counts = np.pad(self.counts, ((0, missing), (0, 0)))
         return np.array([self.rows[offset] for offset in offsets], np.intp)

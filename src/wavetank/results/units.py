@@ -25,10 +25,6 @@ def count(value: float) -> str:
     return f"{value:,.0f}"
 
 
-def counted(value: float, noun: str) -> str:
-    return f"{count(value)} {noun}{'s' * (round(value) != 1)}"
-
-
 def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

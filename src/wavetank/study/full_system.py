@@ -15,7 +15,7 @@ from wavetank.errors import UsageError, WavetankError
 from wavetank.guest.options import may_use_kvm
 from wavetank.guest.run import GuestRun, Job
 from wavetank.guest.snapshot import MachineState, Pieces, Snapshot
-from wavetank.study.checkpoint import records
+from wavetank.study.checkpoint import excuses, records
 from wavetank.study.checkpoint.destination import Destination
 from wavetank.study.checkpoint.file import Checkpoint
 from wavetank.study.checkpoint.gpu import parameters_of
@@ -93,8 +93,8 @@ def snapshot_in(checkpoint: Checkpoint, job: Job) -> Snapshot:
     if state.board.kvm and not may_use_kvm(job.options):
         raise WavetankError(f"the checkpoint {name} was made with KVM, and needs it")
     _check_gpu(checkpoint, job.gpu)
-    sizes = state.board.memory_gib << 30, job.gpu.memory.capacity
-    ram, gpu_memory = map(_read, [checkpoint] * 2, (index.guest.ram, index.guest.gpu_memory), sizes)
+    ram = _read(checkpoint, index.guest.ram, state.board.memory_gib << 30)
+    gpu_memory = _read(checkpoint, index.guest.gpu_memory, job.gpu.memory.capacity)
     return Snapshot(state, ram, gpu_memory)
 
 
@@ -142,16 +142,11 @@ class _Saver:
         if self._is_written:
             return
         if status != 0:
-            say("no checkpoint was written: the program ended before it")
+            say(excuses.ENDED_EARLY)
         elif self._number is None:
-            raise WavetankError(
-                "no checkpoint was written: the program never asked for one; "
-                "name a kernel with --checkpoint-at-kernel"
-            )
+            raise excuses.never_asked()
         else:
-            count = self._rig.choice.next_number
-            ran = f"the last kernel was number {count - 1}" if count else "no kernel ran"
-            raise WavetankError(f"no checkpoint was written at kernel {self._number}: {ran}")
+            raise excuses.not_reached(self._number, self._rig.choice.how_far)
 
     def _requested(self, request: CheckpointRequested) -> None:
         if self._number is None:
@@ -159,7 +154,7 @@ class _Saver:
             self._arrive()
             return
         if self._saving.at_kernel is None:
-            say(f"a run makes one checkpoint, so none before kernel {request.next_kernel}")
+            say(excuses.only_one(request.next_kernel))
         request.go_on()
 
     def _arrive(self) -> None:
@@ -167,10 +162,7 @@ class _Saver:
         self._run.checkpoint(self._store)
 
     def _stalled(self) -> None:
-        raise WavetankError(
-            f"there can be no checkpoint at kernel {self._number}: "
-            "the kernels before it do not end until later ones have begun"
-        )
+        raise excuses.no_boundary(self._number)
 
     def _store(self, snapshot: Snapshot) -> None:
         writer, number = self._destination.writer, self._rig.choice.next_number

@@ -9,6 +9,7 @@ from wavetank.device.events import EventStream
 from wavetank.device.failures import Failure, RunEnded
 from wavetank.driver.messages import say
 from wavetank.errors import WavetankError
+from wavetank.plurals import plural
 from wavetank.study.checkpoint.file import Checkpoint
 from wavetank.study.checkpoint.records import Launch, Step
 from wavetank.study.selection import Selection
@@ -27,11 +28,8 @@ def check_replay(checkpoint: Checkpoint, selection: Selection) -> None:
         )
     for number, launch in launches.items():
         name = printable(index.recording.names[launch.name])
-        if (
-            launch.talks
-            and selection.spans(number)
-            and re.search(selection.kernel_regex or "", name)
-        ):
+        is_chosen = selection.spans(number) and re.search(selection.kernel_regex or "", name)
+        if launch.talks and is_chosen:
             raise WavetankError(
                 f"kernel {number}, {name}, cannot be replayed: it talks to the program while it "
                 "runs, as printf and malloc do. Use --restore-dir, or leave it out with "
@@ -93,9 +91,8 @@ def _remarks(checkpoint: Checkpoint, selection: Selection, deviating: list[int])
             "these ran other instruction counts than when recorded, as kernels do that spin or "
             f"race: {_listed(deviating)}"
         )
-    if any(
-        area.migrates or area.label == "managed memory" for area in checkpoint.index.recording.areas
-    ):
+    areas = checkpoint.index.recording.areas
+    if any(area.migrates or area.label == "managed memory" for area in areas):
         remarks.append("a replay takes no page faults: managed memory stays where it was recorded")
     if not checkpoint.index.complete:
         remarks.append("the recording is of a run that a signal ended")
@@ -104,7 +101,7 @@ def _remarks(checkpoint: Checkpoint, selection: Selection, deviating: list[int])
 
 def _listed(numbers: list[int]) -> str:
     more = f" and {len(numbers) - _MOST_NAMED:,} more" if len(numbers) > _MOST_NAMED else ""
-    return f"kernel{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"
+    return f"{plural(len(numbers), 'kernel')} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"
 
 
 def _overlaps_by_guess(steps: Sequence[Step]) -> bool:

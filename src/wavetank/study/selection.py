@@ -56,7 +56,7 @@ class Selection:
             "--region": self.region,
         }
         given = [f"{option}={value}" for option, value in values.items() if value is not None]
-        return given + ["--sample"] * self.sample
+        return [*given, "--sample"] if self.sample else given
 
     @property
     def implies_timing(self) -> bool:

@@ -4,10 +4,11 @@ import ctypes
 import mmap
 from typing import Any
 
+from wavetank.arithmetic import divide_up, round_up
 from wavetank.config import GpuConfig
 from wavetank.config.parameters import PARAMETERS
-from wavetank.engine.geometry import round_up
 from wavetank.engine.native import address_of, dense_memory
+from wavetank.ir.host import CACHE_LINE
 from wavetank.timing.instructions import (
     ALU_KINDS,
     MATRIX_KINDS,
@@ -19,7 +20,6 @@ from wavetank.timing.model.cache import BYTES_PER_WAY, SECTORS, padded_ways
 from wavetank.timing.model.slots import empty_keys
 from wavetank.timing.state import (
     CODE_LINE,
-    HOST_LINE,
     MAX_WAVE_SLOTS,
     NEVER,
     NO_KEY,
@@ -124,7 +124,7 @@ def caches_of(gpu: GpuConfig) -> dict[str, tuple[int, CacheArray]]:
     }
     for name, line in (("scalar_cache", SCALAR_LINE), ("instruction_cache", CODE_LINE)):
         cache = getattr(gpu, name)
-        caches[name] = -(-count // cache.shared_by), _array(cache.size, line, cache.ways)
+        caches[name] = divide_up(count, cache.shared_by), _array(cache.size, line, cache.ways)
     return caches
 
 
@@ -133,6 +133,11 @@ def _array(size: int, line_size: int, ways: int) -> CacheArray:
     lines = max(size // line_size, 1)
     ways = min(ways, lines)
     return CacheArray(None, lines // ways, ways, padded_ways(ways), line_size.bit_length() - 1)
+
+
+def dies_of_units(gpu: GpuConfig) -> list[int]:
+    """Where the dies cannot be equal, the first have one more, as the dispatcher expects."""
+    return sorted(number % gpu.dies for number in range(gpu.cu.count))
 
 
 def wave_slots(gpu: GpuConfig) -> int:
@@ -161,7 +166,7 @@ class Hardware:
         model.l3_free = self._words(gpu.memory.channels)
         model.channels = ctypes.addressof(self.array(Channel, gpu.memory.channels))
         model.simd_words, die_words = (
-            -(-it // 64) for it in (gpu.cu.count * gpu.cu.simds, gpu.dies)
+            divide_up(it, 64) for it in (gpu.cu.count * gpu.cu.simds, gpu.dies)
         )
         model.bucket_words = model.simd_words + die_words
         model.wheel = self._words(WHEEL_BUCKETS * model.bucket_words)
@@ -173,10 +178,10 @@ class Hardware:
 
     def array(self, element: Any, count: int) -> Any:
         """The model's time goes to the host's cache and TLB misses, so its arrays lie together."""
-        size = round_up(ctypes.sizeof(element) * count, HOST_LINE)
+        size = round_up(ctypes.sizeof(element) * count, CACHE_LINE)
         # A lookup in a small set reads beyond it.
-        if len(self._free) < size + HOST_LINE:
-            self._memory.append(memory := dense_memory(max(size + HOST_LINE, _BLOCK)))
+        if len(self._free) < size + CACHE_LINE:
+            self._memory.append(memory := dense_memory(max(size + CACHE_LINE, _BLOCK)))
             self._free = range(address_of(memory), address_of(memory) + len(memory))
         address, self._free = self._free[0], self._free[size:]
         return (element * count).from_address(address)
@@ -194,8 +199,7 @@ class Hardware:
         waves = self.array(TimedWave * cu.waves_per_simd, len(simds))
         misses = self.array(ctypes.c_uint64 * gpu.l1.misses, cu.count)
         self.model.compute_units, self.model.simds = map(ctypes.addressof, (units, simds))
-        # Where the dies cannot be equal, the first have one more, as the dispatcher expects.
-        dies = sorted(number % gpu.dies for number in range(cu.count))
+        dies = dies_of_units(gpu)
         for number, unit in enumerate(units):
             unit.number, unit.die = number, dies[number]
             unit.identity = (number - dies.index(unit.die)) * gpu.dies + unit.die
@@ -215,5 +219,5 @@ class Hardware:
             self.caches[name] = self.array(ctypes.c_uint8 * BYTES_PER_WAY, ways)
             array.memory = ctypes.addressof(self.caches[name])
             setattr(self.model, name, array)
-        words = -(-self._gpu.l2.banks * self.model.l2.sets // 64)
+        words = divide_up(self._gpu.l2.banks * self.model.l2.sets, 64)
         self.model.dirty_sets, self.model.far_sets = self._words(words), self._words(words)

@@ -5,10 +5,10 @@ import os
 import threading
 from collections import deque
 
+from wavetank.arithmetic import divide_up, round_up
 from wavetank.config import GpuConfig
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.execution import Finished, Interrupt, Notice
-from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
 from wavetank.engine.program import Programs
 from wavetank.engine.routines.entry import enter
@@ -148,7 +148,7 @@ class TimedGpu:
         return SHORT_BUDGET if any(it and it.launch.part for it in executions) else LONG_BUDGET
 
     def _cycle(self, nanoseconds: int) -> int:
-        return round_up(-(-nanoseconds * self.config.cu.clock_mhz // 1000), BUCKET_CYCLES)
+        return round_up(divide_up(nanoseconds * self.config.cu.clock_mhz, 1000), BUCKET_CYCLES)
 
     def _settle(self) -> None:
         """Do the command processor's work that is due."""
@@ -219,7 +219,7 @@ class TimedGpu:
         queue.detach(execution)
         if not execution.dispatch.stopped:
             enter(self._compiled.write_back, self._model, queue.kernel.number)
-            last_wave = -(-queue.kernel.end * 1000 // self.config.cu.clock_mhz)
+            last_wave = divide_up(queue.kernel.end * 1000, self.config.cu.clock_mhz)
             end_ns = max(last_wave, execution.start_ns) + self.config.command.end_ns
             execution.timing = queue.timing(execution, end_ns)
         queue.execution = queue.dispatch_cycle = None

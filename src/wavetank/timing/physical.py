@@ -6,9 +6,9 @@ Virtual addresses change from run to run. The order of first touches does not.
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from wavetank.arithmetic import round_up
 from wavetank.config import GpuConfig
 from wavetank.engine.address_space import AddressSpace, Mapping
-from wavetank.engine.geometry import round_up
 from wavetank.engine.pages import Visit
 from wavetank.timing.state import FAR, FAR_BASE, NEAR_BASE, SCRATCH_PHYSICAL, Segment
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.arithmetic import round_up
 from wavetank.config import GpuConfig
 from wavetank.engine.address_space import AddressSpace
-from wavetank.engine.geometry import round_up
 from wavetank.timing.gpu import TimedGpu
 from wavetank.timing.model.cache import SECTORS
 from wavetank.timing.physical import Place

@@ -6,15 +6,15 @@ Times are in cycles. Where a queue needs fractions of one, its time is in ticks.
 from ctypes import Structure, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
+from wavetank.arithmetic import round_up
 from wavetank.config.kinds import Count, Size, Switch
 from wavetank.config.parameters import PARAMETERS
-from wavetank.engine.geometry import round_up
 from wavetank.engine.state import LDS_CAPACITY
+from wavetank.ir.host import CACHE_LINE
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.timing.tape import MAX_GROUP_WAVES, MOST_REQUESTS, Mark, Recording
 
 TICKS = 256
-HOST_LINE = 64
 NEVER = (1 << 62) - 1
 #: A cache's line has 48 bits for a time. This leaves the last kernel minutes to run in.
 LAST_START = (1 << 48) - (1 << 40)
@@ -57,7 +57,7 @@ BUCKET_CYCLES, WHEEL_BUCKETS = 4, 256
 
 _KINDS_AND_MARKS = max(Mark) + 1
 #: Keeps the fields before it and those after it in different cache lines of the host.
-_Gap = c_uint8 * HOST_LINE
+_Gap = c_uint8 * CACHE_LINE
 
 
 class Unit(IntEnum):
@@ -184,7 +184,7 @@ class Simd(Structure):
         ("padding", c_uint8 * 40),
         ("keys", c_uint64 * MAX_WAVE_SLOTS),
         ("ranks", c_uint32 * MAX_WAVE_SLOTS),
-        ("more_padding", c_uint8 * HOST_LINE),
+        ("more_padding", c_uint8 * CACHE_LINE),
     )
 
 

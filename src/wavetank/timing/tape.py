@@ -7,11 +7,13 @@ followed by a `Demand`, and then by a virtual address for each of its requests.
 from ctypes import Structure, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from enum import IntEnum, auto
 
+from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.engine.state import TRACED_ACCESSES
+from wavetank.ir.host import CACHE_LINE
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.timing.instructions import Kind
 
-MAX_GROUP_WAVES = 16
+MAX_GROUP_WAVES = LARGEST_GROUP // WAVE_SIZE
 WORD = 8
 
 #: Each lane of each of an instruction's accesses can straddle two lines.
@@ -23,7 +25,7 @@ LEAD = TAPE_WORDS - MOST_REQUESTS - 8
 #: The same for a work-group whose waves seem to poll each other, and so should keep in step.
 POLLING_LEAD = 64
 #: An odd number of the host's cache lines, which spreads tapes over its sets.
-TAPE_STRIDE = TAPE_WORDS * WORD + 64
+TAPE_STRIDE = TAPE_WORDS * WORD + CACHE_LINE
 
 NOBODY = MAX_GROUP_WAVES
 

@@ -169,11 +169,10 @@ class _Filler:
         turns, kept = [deque(die) for die in read_turns(self._gpu)], []
         room, first = _MOST_CODE, len(footprints)
         while first and room > 0:
-            uses, groups = footprints[first := first - 1]
-            if _is_code(footprints[first]):
-                room -= sum(it.end - it.start for it in uses) * min(
-                    groups, self._gpu.config.cu.count
-                )
+            first -= 1
+            if _is_code(code := footprints[first]):
+                units_used = min(code.groups, self._gpu.config.cu.count)
+                room -= units_used * sum(it.end - it.start for it in code.uses)
         for index, footprint in enumerate(footprints):
             if _is_code(footprint):
                 units = take_turns(turns, footprint.groups)

@@ -15,6 +15,11 @@ def ensure_writable() -> None:
         (usual := Path.home() / ".triton" / "cache").mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=usual).close()
     except (OSError, RuntimeError):
-        folder, owner = tempfile.mkdtemp(prefix="wavetank-triton-"), os.getpid()
-        atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
-        os.environ["TRITON_CACHE_DIR"] = folder
+        folder = os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp(prefix="wavetank-triton-")
+        atexit.register(_remove, folder, os.getpid())
+
+
+def _remove(folder: str, owner: int) -> None:
+    """A forked child leaves it to its parent."""
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from wavetank.checks.findings import Finding, Party
-from wavetank.checks.hangs.waves import HeldWave, groups_of, is_in_lds
+from wavetank.checks.hangs.waves import HeldWave, groups_of
 from wavetank.checks.polling import Located, instructions_from
 from wavetank.checks.sources import Image, located
 from wavetank.device.dispatcher import Dispatch
 from wavetank.engine.launch import coordinates_of
-from wavetank.isa.apertures import LDS_APERTURE
+from wavetank.isa.apertures import LDS_APERTURE, is_in_lds
 from wavetank.isa.disassembler import disassemble
+from wavetank.plurals import counted, plural
 
 _MOST_PLACES = 8
 
@@ -63,9 +64,7 @@ def _places(
         wave, group = members[0]
         here = next(instructions_from(launch.space, launch.target, pc, 1), None)
         action, reason = _activity(wave, group, here, is_stuck)
-        others = (
-            f"and {len(members) - 1:,} more wave{'s' * (len(members) > 2)}" if members[1:] else ""
-        )
+        others = f"and {counted(len(members) - 1, 'more wave')}" if members[1:] else ""
         party = replace(
             kernel,
             action=action,
@@ -83,11 +82,8 @@ def _activity(
 ) -> tuple[str, str]:
     if wave.is_at_barrier:
         absent = [str(other.state.index) for other in group if not other.is_at_barrier]
-        return (
-            "waits",
-            f"for wave{'s' * (len(absent) > 1)} {', '.join(absent)} of its work-group"
-            * bool(absent),
-        )
+        whom = f"for {plural(len(absent), 'wave')} {', '.join(absent)} of its work-group"
+        return "waits", whom if absent else ""
     if here and "gws" in here.instruction.name:
         return "waits", "for other work-groups, at a global wave sync"
     if not (here and wave.loads() and (is_stuck or any(wave.state.polls))):
@@ -99,6 +95,5 @@ def _activity(
         mapping = wave.launch.space.find(address)
         where = f"{address:#x}" + (f" in {mapping.label}" if mapping and mapping.label else "")
     value = wave.dword_at(address)
-    return "polls", f"for a change at {where}" + (
-        "" if value is None else f", which holds {value:#x}"
-    )
+    holding = "" if value is None else f", which holds {value:#x}"
+    return "polls", f"for a change at {where}{holding}"

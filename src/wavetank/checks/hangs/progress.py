@@ -4,8 +4,9 @@ import ctypes
 import time
 from collections.abc import Sequence
 
-from wavetank.checks.hangs.waves import HeldWave, groups_of, is_in_lds
+from wavetank.checks.hangs.waves import HeldWave, groups_of
 from wavetank.engine.execution import Execution
+from wavetank.isa.apertures import is_in_lds
 
 #: A loop is left for others at a few places only. A wave with more states than this gets on.
 _MOST_STATES = 6

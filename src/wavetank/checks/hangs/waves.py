@@ -9,11 +9,11 @@ from wavetank.checks.footprint import footprint_of
 from wavetank.checks.polling import Located, loop_around
 from wavetank.engine.address_space import BadAddress
 from wavetank.engine.execution import Execution
-from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, VGPRS_OFFSET, WAVES_OFFSET
+from wavetank.engine.geometry import VGPRS_OFFSET, WAVES_OFFSET, pc_of
 from wavetank.engine.launch import Launch
 from wavetank.engine.plan import first_accumulator
 from wavetank.engine.state import ROW_SIZE, GroupState, Status, WaveState
-from wavetank.isa.apertures import APERTURE_SIZE, LDS_APERTURE
+from wavetank.isa.apertures import LDS_APERTURE, is_in_lds
 from wavetank.isa.decoder import IllegalInstruction, Instruction
 from wavetank.isa.encodings import Encoding
 from wavetank.isa.operands import EXEC, Context
@@ -37,8 +37,7 @@ class HeldWave(NamedTuple):
     @property
     def pc(self) -> int:
         """Of its next instruction, or of the barrier that it waits at."""
-        distance = (self.state.record - self.state.record_origin) % (1 << 64)
-        return int(distance // RECORD_BYTES_PER_CODE_BYTE - _BARRIER_SIZE * self.is_at_barrier)
+        return pc_of(self.state) - (_BARRIER_SIZE if self.is_at_barrier else 0)
 
     @property
     def first_lane(self) -> int:
@@ -47,10 +46,8 @@ class HeldWave(NamedTuple):
 
     def fingerprint(self) -> int:
         """Of all that decides what it does next, apart from memory that it has not polled."""
-        state, registers = (
-            self.state,
-            self.launch.descriptor.allocated_vgprs(self.launch.target.name),
-        )
+        state = self.state
+        registers = self.launch.descriptor.allocated_vgprs(self.launch.target.name)
         vectors = ctypes.string_at(ctypes.addressof(state) + VGPRS_OFFSET, registers * ROW_SIZE)
         return hash((state.record, bytes(state.sgprs), bytes(state.polls), vectors))
 
@@ -65,20 +62,13 @@ class HeldWave(NamedTuple):
         """What its first lane would access, for the usual ways to form an address."""
         fields, encoding = instruction.fields, instruction.encoding
         if encoding is Encoding.DS and "gws" not in instruction.name:
-            return (
-                LDS_APERTURE
-                + self._vector(fields["addr"])
-                + fields["offset0"]
-                + (fields["offset1"] << 8)
-            )
+            offset = fields["offset1"] << 8 | fields["offset0"]
+            return LDS_APERTURE + self._vector(fields["addr"]) + offset
         if encoding is Encoding.GLOBAL and fields["saddr"] != _NO_BASE:
             return self._pair(fields["saddr"]) + self._vector(fields["addr"]) + fields["offset"]
         if encoding in (Encoding.GLOBAL, Encoding.FLAT):
-            return (
-                self._vector(fields["addr"])
-                + (self._vector(fields["addr"] + 1) << 32)
-                + fields["offset"]
-            )
+            low, high = self._vector(fields["addr"]), self._vector(fields["addr"] + 1)
+            return (high << 32 | low) + fields["offset"]
         if encoding is Encoding.SMEM and fields["imm"] and not fields["soe"]:
             return self._pair(2 * fields["sbase"]) % (1 << 48) + fields["offset"]
         return None
@@ -87,11 +77,8 @@ class HeldWave(NamedTuple):
         lds = self.state.lds
         if is_in_lds(address):
             offset = address - LDS_APERTURE
-            return (
-                ctypes.c_uint32.from_address(lds.host + offset).value
-                if offset + 4 <= lds.size
-                else None
-            )
+            is_within = offset + 4 <= lds.size
+            return ctypes.c_uint32.from_address(lds.host + offset).value if is_within else None
         try:
             return int.from_bytes(self.launch.space.read(address, 4), "little")
         except BadAddress:
@@ -103,10 +90,6 @@ class HeldWave(NamedTuple):
     def _vector(self, number: int) -> int:
         row = ctypes.addressof(self.state) + VGPRS_OFFSET + number * ROW_SIZE
         return int((ctypes.c_uint32 * WAVE_SIZE).from_address(row)[self.first_lane])
-
-
-def is_in_lds(address: int) -> bool:
-    return 0 <= address - LDS_APERTURE < APERTURE_SIZE
 
 
 def _reads_memory(instruction: Instruction, context: Context) -> bool:

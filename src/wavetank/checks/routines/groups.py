@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from wavetank.checks.geometry import LDS_SHADOWS, LDS_SHADOWS_OFFSET, LINE, SCRATCH_SHADOW_OFFSET
+from wavetank.checks.geometry import LDS_SHADOWS, LDS_SHADOWS_OFFSET, SCRATCH_SHADOW_OFFSET
 from wavetank.checks.options import Check, Checking
 from wavetank.checks.routines import waits
 from wavetank.checks.routines.order import joined
@@ -23,6 +23,7 @@ from wavetank.engine.geometry import LDS_OFFSET
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import GroupState
 from wavetank.ir.control import counting, when
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import Variable, View, store
 from wavetank.ir.operations import minimum
 from wavetank.ir.types import pointer, u8, u32, u64
@@ -89,7 +90,9 @@ def _start_wave(checking: Checking, launch: View, group: View, wave: View, index
     scratch.allocation = 0
     if Check.INIT in checking:
         scratch.defined = wave.address + SCRATCH_SHADOW_OFFSET
-        clear(scratch.defined, (launch.scratch_size // 4 + LINE - 1) // LINE * LINE)
+        clear(
+            scratch.defined, (launch.scratch_size // 4 + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
+        )
 
 
 @contextmanager

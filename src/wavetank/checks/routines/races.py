@@ -36,6 +36,8 @@ from wavetank.isa.targets import WAVE_SIZE
 _PATIENCE = 10_000
 #: Tells an id of the LDS's log from a node.
 _OF_LDS = 1 << 31
+#: More than the bytes of any access.
+_LANE_STEP = 256
 _ORDERED, _UNORDERED = constant(1, u32), constant(0, u32)
 
 
@@ -176,7 +178,7 @@ def _judge(
             own.deed = Deed.DUPLICATE
             give(_UNORDERED)
     place = range.start + first_byte
-    lane = _find_lane(on, place) // 256
+    lane = _find_lane(on, place) // _LANE_STEP
     with when(~is_forgotten(shadow.log, id)):
         report(on, Symptom.RACE, other=entry, lane=lane, deed=deed, place=place)
     return _UNORDERED
@@ -184,14 +186,14 @@ def _judge(
 
 @routine(u64, needs=Check.RACE)
 def _find_lane(on: Scene, place: Value) -> Value:
-    """256 times the last lane that accesses a byte, plus where in its access the byte is."""
+    """`_LANE_STEP` times the last lane that accesses a byte, plus the byte's place in it."""
     spill = View(Spill, on.worker.spill)
-    found = Variable(constant(256 * UNKNOWN_LANE, u64))
+    found = Variable(constant(_LANE_STEP * UNKNOWN_LANE, u64))
     is_narrow = (place >= LDS_APERTURE) & ~on.plays(Role.FLAT)
     with each_set_bit(spill.lanes) as lane:
         narrow = load(spill.address_of("addresses") + lane * 4, u32).to(u64) + LDS_APERTURE
         within = place - select(is_narrow, narrow, spill.element("addresses", lane))
-        found.set(select(within < spill.size.to(u64), lane * 256 + within, found.get()))
+        found.set(select(within < spill.size.to(u64), lane * _LANE_STEP + within, found.get()))
     return found.get()
 
 
@@ -210,7 +212,7 @@ def _changes_nothing(on: Scene, range: View, entry: View, offset: Value, bytes: 
     comparable = (range.host != 0) & (waits.get() < _PATIENCE) & ~on.plays(Role.LOADS_TO_LDS)
     with when(comparable & same.get()), each_set_bit(bytes) as byte:
         found = _find_lane(on, range.start + offset + byte).to(u64)
-        lane, within = found // 256, found % 256
+        lane, within = found // _LANE_STEP, found % _LANE_STEP
         with when(lane != UNKNOWN_LANE):
             stored = spill.address_of("dwords", within // 4 * WAVE_SIZE + lane) + within % 4
             same.set(same.get() & (load(stored, u8) == load(range.host + (offset + byte), u8)))

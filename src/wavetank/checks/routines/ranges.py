@@ -13,6 +13,7 @@ from wavetank.checks.options import Check
 from wavetank.checks.routines.scene import Routine, Scene, copy, has, routine
 from wavetank.checks.routines.sightings import report
 from wavetank.checks.state import CACHED_RANGES, LANE_BYTES, Area, Range, Role, Spill, Symptom
+from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.ir.control import block, call, counting, each_set_bit, give, loop, when
 from wavetank.ir.memory import Variable, View, load
 from wavetank.ir.operations import (
@@ -36,7 +37,6 @@ from wavetank.isa.apertures import (
 )
 from wavetank.isa.targets import WAVE_SIZE
 
-_CHUNK = 16
 #: A sweep deals with about this many dwords in the time that a visitor takes for a short run.
 _DWORDS_FOR_A_RUN = 8
 #: Ranges like these are not cached, since instructions share the cache's places.
@@ -180,10 +180,10 @@ def _neighbours(spill: View, type: Type) -> tuple[Value, Value, Value]:
     """The lanes whose bytes follow on from the lane before, those that have the same address as
     it, and whether any lane has an address in the aperture of scratch."""
     following, same, private = (Variable(constant(0, u64)) for _ in range(3))
-    before = Variable(constant(0, type).broadcast(_CHUNK))
-    with counting(WAVE_SIZE, _CHUNK) as first:
-        addresses = load(spill.address_of("addresses") + first * type.size, type, _CHUNK)
-        step = addresses - shuffle(before.get(), range(_CHUNK - 1, 2 * _CHUNK - 1), addresses)
+    before = Variable(constant(0, type).broadcast(CHUNK))
+    with counting(WAVE_SIZE, CHUNK) as first:
+        addresses = load(spill.address_of("addresses") + first * type.size, type, CHUNK)
+        step = addresses - shuffle(before.get(), range(CHUNK - 1, 2 * CHUNK - 1), addresses)
         before.set(addresses)
         following.set(following.get() | mask_bits(step == spill.size.to(type)).to(u64) << first)
         same.set(same.get() | mask_bits(step == 0).to(u64) << first)

@@ -2,6 +2,7 @@
 
 from ctypes import sizeof
 
+from wavetank.arithmetic import GOLDEN_RATIO
 from wavetank.checks.routines.scene import Scene, copy, routine
 from wavetank.checks.state import SIGHTINGS, UNKNOWN_LANE, Entry, Origin, Sighting, Symptom
 from wavetank.ir.control import give, loop, when
@@ -9,7 +10,6 @@ from wavetank.ir.memory import Variable, View, stack
 from wavetank.ir.types import pointer, u32, u64
 from wavetank.ir.values import Value, constant, value_of
 
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 _SITE_BITS = 28
 
 
@@ -18,7 +18,7 @@ def _count(on: Scene, symptom: Value, site: Value, likeness: Value) -> Value:
     """Return the sighting if it is the first of its kind, for the caller to fill in."""
     worker = on.worker
     key = (symptom.to(u64) << _SITE_BITS | site.to(u64)) << 32 | likeness.to(u64)
-    slot = Variable(key * _GOLDEN_RATIO >> 32)
+    slot = Variable(key * GOLDEN_RATIO >> 32)
     with loop() as probing:
         sighting = worker.part("sightings", slot.get() % SIGHTINGS)
         with when(sighting.key == key):

@@ -85,7 +85,7 @@ class _Lanes(TaintLanes):
         walker(on, spill.address, visitor.pointer(on), 0, how | Walk.LANE_BY_LANE)
 
     def _fetch(self, access: Access) -> list[Value]:
-        count, data = -(-access.size // 4), self.wave.on.worker.address_of("data")
+        count, data = access.dwords, self.wave.on.worker.address_of("data")
         clear(data, constant(WAVE_SIZE * LANE_BYTES, u64))
         self._walk(access, fetch_taint, Walk(0))
         each = max(count, _LANE_DWORDS)

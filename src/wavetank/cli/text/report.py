@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wavetank.cli.text.table import format_table, shortened
+from wavetank.plurals import counted
 from wavetank.results.report.analysis import blame
 from wavetank.results.report.kernel import STATES, KernelReport
 from wavetank.results.report.reading.run import Run
-from wavetank.results.units import amount, count, counted, duration, percent, significant
+from wavetank.results.units import amount, count, duration, percent, significant
 from wavetank.timing.counters import CHARGED_STATES
 
 _LEAST_ROWS, _MOST_LINES, _LONGEST_NAME, _LABEL_WIDTH = 20, 5, 60, 13
@@ -18,7 +19,7 @@ _VISIBLE = 0.02
 
 def report_text(run: Run, kernels: Sequence[KernelReport], explained: int) -> str:
     calls = run.calls
-    took = f", {duration(calls.total('duration_ns'))} in all" * bool(calls.are_timed.any())
+    took = f", {duration(calls.total('duration_ns'))} in all" if calls.are_timed.any() else ""
     what = f"{counted(len(calls), 'call')} of {counted(len(run.kernels), 'kernel')}"
     parts = ["\n".join([f"{run.command} on {run.gpu.name}: {what}{took}", *run.notes()])]
     if kernels:
@@ -71,7 +72,8 @@ def _explanation(rank: int, kernel: KernelReport) -> Iterator[str]:
 
 def _modelled(kernel: KernelReport) -> Iterator[str]:
     timed = len(kernel.timed)
-    each = f", {duration(kernel.nanoseconds / timed)} for each of {timed:,} calls" * (timed > 1)
+    mean = duration(kernel.nanoseconds / timed)
+    each = f", {mean} for each of {timed:,} calls" if timed > 1 else ""
     waves = f"{significant(kernel.occupancy.achieved)} waves in a compute unit on average"
     yield _entry("time", f"{kernel.time}{each}, with {waves}")
     yield _entry("busy", _shares(kernel.busy))

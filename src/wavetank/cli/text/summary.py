@@ -8,6 +8,7 @@ from wavetank.cli.text.table import format_table, shortened
 from wavetank.config import GpuConfig
 from wavetank.device.dispatcher import Status
 from wavetank.device.events import EventStream, KernelEnded, PagesMoved, Unrepeatable
+from wavetank.plurals import counted
 from wavetank.results.paging import PagingTotals
 from wavetank.results.totals import Totals
 from wavetank.results.units import duration
@@ -63,9 +64,7 @@ class Summary:
         ranked = sorted(self._kernels.items(), key=lambda item: -item[1].nanoseconds)
         count = sum(calls.count for _, calls in ranked)
         time = duration(sum(calls.nanoseconds for _, calls in ranked))
-        what = (
-            f"{count:,} kernel{'s' * (count > 1)} took {time}" if count else "no kernel was timed"
-        )
+        what = f"{counted(count, 'kernel')} took {time}" if count else "no kernel was timed"
         lines = [f"{what} on {self._gpu.name}; the results are in {results}"]
         if ranked:
             rows = (_row(name, calls) for name, calls in ranked[:_MOST_ROWS])

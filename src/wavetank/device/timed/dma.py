@@ -42,7 +42,7 @@ class Dma:
         """What the bytes pass through, each with its bytes a nanosecond."""
         config = self._configs[engine.gpu]
         memory = config.memory
-        peak = memory.clock_mhz * memory.transfers_per_clock * memory.bus_bits / 8 / 1000
+        peak = memory.peak_bytes_per_us / 1000
         yield engine, config.dma.bandwidth
         for home, efficiency, link in (
             (source, memory.read_efficiency, ("link", source, engine.gpu)),

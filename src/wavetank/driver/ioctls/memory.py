@@ -9,7 +9,7 @@ from wavetank.driver.allocations import Allocation
 from wavetank.driver.calls import Call, require
 from wavetank.driver.ioctls.table import kfd_ioctl
 from wavetank.driver.kfd_abi import MemoryFlag
-from wavetank.driver.linux import round_up
+from wavetank.driver.linux import round_up_to_page
 from wavetank.driver.memory import Buffer
 from wavetank.driver.session import Session
 
@@ -29,7 +29,7 @@ def alloc_memory_of_gpu(session: Session, argument: kfd.AllocMemoryOfGpu, call: 
 def _user_memory(session: Session, argument: kfd.AllocMemoryOfGpu) -> Allocation:
     """Its address in the program comes in `mmap_offset`, and differs from that on the GPUs."""
     require(session.host.has(argument.mmap_offset, argument.size), errno.EFAULT)
-    backing, size = session.host.backing(argument.mmap_offset), round_up(argument.size)
+    backing, size = session.host.backing(argument.mmap_offset), round_up_to_page(argument.size)
     writable = bool(argument.flags & MemoryFlag.WRITABLE)
     return Allocation(argument.va_addr, size, backing, "registered host memory", writable)
 
@@ -39,7 +39,9 @@ def _new_memory(session: Session, argument: kfd.AllocMemoryOfGpu) -> Allocation:
     gpu = system.node(argument.gpu_id).index
     heap = system.device_heaps[gpu] if argument.flags & MemoryFlag.VRAM else system.host_heap
     system.dma_buffers.collect()
-    buffer = Buffer(system.file, heap, round_up(argument.size), argument.gpu_id, argument.flags)
+    buffer = Buffer(
+        system.file, heap, round_up_to_page(argument.size), argument.gpu_id, argument.flags
+    )
     argument.mmap_offset = buffer.block.offset
     return Allocation.of_buffer(buffer, argument.va_addr)
 

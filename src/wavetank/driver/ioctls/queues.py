@@ -42,7 +42,7 @@ def set_cu_mask(session: Session, argument: kfd.SetCuMask, call: Call) -> None:
 
 @kfd_ioctl(0x1E, kfd.AllocQueueGws)
 def alloc_queue_gws(session: Session, argument: kfd.AllocQueueGws, call: Call) -> None:
-    """The engine gives every launch a global wave sync of its own."""
+    """The engine gives every process a global wave sync of its own."""
     require(session.queues[argument.queue_id])
     require(argument.num_gws <= GWS_SLOTS)
     argument.first_gws = 0

@@ -48,15 +48,15 @@ class TimedPacer(Pacer):
         self._spinning_since_ns: int | None = None
         #: In real time: when the clock last moved, and when it will move though the GPUs are idle.
         self._moved, self._will_move = time.monotonic(), math.inf
-        self._status.timed = 1
-        self._status.simulated_clocks = simulated_clocks
-        self._status.device_ns = machine.clock.now
+        self.status.timed = 1
+        self.status.simulated_clocks = simulated_clocks
+        self.status.device_ns = machine.clock.now
         if (descriptor := machine.runner.fileno()) is not None:
             loop.watch(descriptor, machine.runner.take_wake_up)
 
     def step(self, sessions: Collection[Session]) -> None:
         self._holds = [hold for hold in self._holds if hold.session in sessions]
-        self._status.driver_asleep = 1
+        self.status.driver_asleep = 1
         self._will_move = math.inf
         pids = [session.pid for session in sessions]
         still = self._host_is_still(pids)
@@ -99,7 +99,7 @@ class TimedPacer(Pacer):
     @property
     def _host_ns(self) -> int:
         """The program's clock, which each reading puts a little ahead of the device's."""
-        return max(int(self._status.host_ns), self._gpus.clock.now)
+        return max(int(self.status.host_ns), self._gpus.clock.now)
 
     def _block(self, hold: Blocked) -> None:
         hold.call.deferred = True
@@ -182,7 +182,7 @@ class TimedPacer(Pacer):
         """Do the next thing, with the host still. False if only real time can bring one."""
         if self._gpus.turn(self._host_ns):
             self._changed = True
-            self._status.device_ns = self._gpus.clock.now
+            self.status.device_ns = self._gpus.clock.now
         elif self._gpus.runner.holds_time:
             return False
         elif not self._release_one():
@@ -222,7 +222,7 @@ class TimedPacer(Pacer):
         if not gpus.has_work and not (first and self._has_really_passed(first)):
             return False
         gpus.run(first.deadline_ns if first else None)
-        self._status.device_ns = gpus.clock.now
+        self.status.device_ns = gpus.clock.now
         self._moved = time.monotonic()
         return True
 

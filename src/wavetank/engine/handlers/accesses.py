@@ -12,6 +12,7 @@ from functools import partial, reduce
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.state import NO_LANE, Region
 from wavetank.ir.control import Block, block, each_set_bit, loop, when
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import (
     Variable,
     View,
@@ -40,7 +41,6 @@ from wavetank.isa.targets import WAVE_SIZE
 
 #: Lanes that are handled at a time: a row of a tile, and few enough that idle ones can be skipped.
 CHUNK = 16
-CACHE_LINE = 64
 _PREFETCH_WAVES = 4
 
 #: Takes a lane and what its atomic finds. Returns what it leaves.
@@ -97,7 +97,7 @@ class LaneAccess:
         self._mask = mask if access.length is None else mask & (access.length != 0)
         self._addresses = access.address.broadcast(self._width)
         self._element = u32.resized(min(8 * access.size, 32))
-        self._count = -(-access.size // 4)
+        self._count = access.dwords
         self._transfer = frame.worker.part("transfer")
         self._local = access.space is Space.LDS
 

@@ -16,7 +16,7 @@ from wavetank.engine.routines.control import pause_routine, undecoded_routine
 from wavetank.engine.state import ROW_SIZE, ZERO_REGISTER, Record, WaveState
 from wavetank.isa.decoder import Instruction, decode
 from wavetank.isa.machine import Wave
-from wavetank.isa.operands import Context, Place, Slot, sign_extend
+from wavetank.isa.operands import Context, Place, Slot
 from wavetank.isa.registry import Form
 from wavetank.isa.semantics import bind
 
@@ -90,9 +90,7 @@ def prepare(code: bytes, context: Context, annotate: Annotate | None) -> Prepare
     if annotate is not None:
         record.step, record.handler = record.handler, pause_routine() - undecoded_routine()
         record.note[:] = annotate(instruction)
-    is_branch = handler.may_leave and instruction.name.startswith(("s_branch", "s_cbranch_"))
-    dwords = instruction.fields.get("simm16") if is_branch else None
-    distance = None if dwords is None else len(code) + 4 * sign_extend(dwords, 16)
+    distance = instruction.branch_distance if handler.may_leave else None
     return Prepared(bytes(record), handler.may_leave, distance)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 
+from wavetank.arithmetic import GOLDEN_RATIO
 from wavetank.engine.geometry import RECORD_BYTES_PER_CODE_BYTE, WINDOW_BITS
 from wavetank.engine.handlers.frame import Frame, build_handler
 from wavetank.engine.native import load_function
@@ -14,7 +15,6 @@ from wavetank.isa.mode import DECODING_BITS
 
 #: The hardware's program counter has 48 bits, of which the lowest two are 0.
 _PC_MASK = (1 << 48) - 4
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 def _undecoded(frame: Frame) -> None:
@@ -30,7 +30,7 @@ def _locate(wave_address: Value, pc: Value) -> None:
     program = View(Dispatch, worker.dispatch).part("plan").program
     pc, mode = pc & _PC_MASK, wave.mode & DECODING_BITS
     key = pc >> WINDOW_BITS << 32 | mode.to(u64)
-    window = worker.part("windows", ((key + program) * _GOLDEN_RATIO >> 56) % CACHED_WINDOWS)
+    window = worker.part("windows", ((key + program) * GOLDEN_RATIO >> 56) % CACHED_WINDOWS)
     with when((window.key != key) | (window.program != program), likely=False):
         window.record_origin = call(worker.part("routines").open_window, u64, pc, mode)
         window.key, window.program = key, program

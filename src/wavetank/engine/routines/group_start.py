@@ -2,6 +2,7 @@
 
 from wavetank.binary.kernel import LARGEST_GROUP
 from wavetank.engine.geometry import LDS_OFFSET, SCRATCH_OFFSET, VGPRS_OFFSET, WAVES_OFFSET
+from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.state import (
     LOCAL,
     PRESET_SGPRS,
@@ -20,7 +21,6 @@ from wavetank.isa.apertures import LDS_APERTURE, SCRATCH_BASE
 from wavetank.isa.operands import EXEC, FLAT_SCRATCH
 from wavetank.isa.targets import WAVE_SIZE
 
-_CHUNK = 16
 _ID_FIELDS = ("v0", "v1", "v2")
 _PACKED_ID_BITS = 10
 _FIRST_WAVE_FLAG = 1 << 31
@@ -76,10 +76,11 @@ def _coordinates(plan: View, index: Value) -> list[Value]:
 
 
 def _sizes(plan: View, ids: list[Value]) -> list[Value]:
-    return [
-        minimum(plan.element("group", axis), plan.element("grid", axis) - first_item)
-        for axis, first_item in enumerate(id * plan.element("group", a) for a, id in enumerate(ids))
-    ]
+    sizes = []
+    for axis, id in enumerate(ids):
+        whole = plan.element("group", axis)
+        sizes.append(minimum(whole, plan.element("grid", axis) - id * whole))
+    return sizes
 
 
 def _reset(wave: View, plan: View) -> None:
@@ -115,8 +116,8 @@ def _prepare_item_ids(ids: View, plan: View, sizes: list[Value]) -> None:
     with when(shape != ids.shape, likely=False):
         ids.shape = shape
         reciprocals = [constant(1 << _RECIPROCAL_BITS, u32) // size + 1 for size in sizes[:2]]
-        with counting(LARGEST_GROUP, _CHUNK) as first:
-            item = vector(range(_CHUNK), u32) + first.to(u32)
+        with counting(LARGEST_GROUP, CHUNK) as first:
+            item = vector(range(CHUNK), u32) + first.to(u32)
             row = item * reciprocals[0] >> _RECIPROCAL_BITS
             plane = row * reciprocals[1] >> _RECIPROCAL_BITS
             x = item - row * sizes[0]

@@ -4,7 +4,9 @@ In place of traces that cannot be made goes the reason.
 """
 
 import os
+import select
 import sys
+import threading
 
 import msgpack
 
@@ -24,9 +26,18 @@ def _answer(job: Job, around: Surroundings) -> Traces | str:
         return repr(error)
 
 
+def _end_with_the_run() -> None:
+    """A run that is killed cannot end this process, but its end of stdin closes."""
+    poller = select.poll()
+    poller.register(sys.stdin, select.POLLHUP)
+    poller.poll()
+    os._exit(0)
+
+
 if sys.argv[1:] != [VERSION.hex()]:
     sys.exit("wavetank has changed since the run began, and these traces would not fit it")
 os.nice(_NICENESS)
+threading.Thread(target=_end_with_the_run, daemon=True).start()
 for job, around in msgpack.Unpacker(os.fdopen(sys.stdin.fileno(), "rb", buffering=0)):
     sys.stdout.buffer.write(msgpack.packb(_answer(Job(*job), Surroundings(*around))))
     sys.stdout.buffer.flush()

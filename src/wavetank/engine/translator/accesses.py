@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from wavetank.engine.handlers.accesses import (
-    CACHE_LINE,
     CHUNK,
     holds_span,
     likely_region,
@@ -18,6 +17,7 @@ from wavetank.engine.translator.scattered import Route, call_route, is_plain
 from wavetank.engine.translator.site import SiteFrame
 from wavetank.engine.translator.vectors import Vectors
 from wavetank.ir.control import block, when
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import Variable, load, prefetch, store
 from wavetank.ir.operations import any_lane, concatenate, deinterleave, interleave, shuffle
 from wavetank.ir.types import Type, u8

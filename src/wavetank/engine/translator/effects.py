@@ -180,7 +180,7 @@ class _WatchedLanes(HandlerLanes):
         effects.loads.add(access.space)
         if self.width == 1:
             effects.fits &= access.space is Space.GLOBAL
-        return [constant(0, u32).broadcast(self.width)] * -(-access.size // 4)
+        return [constant(0, u32).broadcast(self.width)] * access.dwords
 
     def store(self, access: Access, dwords: Sequence[Value]) -> None:
         effects = self._in_straight_code()

@@ -4,6 +4,7 @@ That is so of a register that the trace starts with, plus a constant. Such an ac
 load or store. A wave that fails a check takes the handlers instead.
 """
 
+from wavetank.arithmetic import sign_extend
 from wavetank.engine.handlers.accesses import CHUNK
 from wavetank.engine.handlers.frame import Frame
 from wavetank.engine.translator.addresses import Address, is_evenly_spaced
@@ -15,7 +16,6 @@ from wavetank.ir.memory import load
 from wavetank.ir.origins import literal
 from wavetank.ir.types import i64, u32
 from wavetank.ir.values import Value
-from wavetank.isa.operands import sign_extend
 
 
 class Guards:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from wavetank.engine.handlers.accesses import CACHE_LINE, CHUNK, LaneAccess, likely_region
+from wavetank.engine.handlers.accesses import CHUNK, LaneAccess, likely_region
 from wavetank.engine.handlers.frame import RESULT, Frame
 from wavetank.engine.state import Status
 from wavetank.engine.translator.addresses import Address
@@ -26,6 +26,7 @@ from wavetank.ir.control import (
     when,
 )
 from wavetank.ir.halves import halves
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import load, prefetch, spilled, store
 from wavetank.ir.operations import (
     clamp,
@@ -157,10 +158,8 @@ def _move_anywhere(route: Route, *arguments: Value) -> None:
     if route.unit:
         access, mask = chunk.access(), chunk.bits.view(boolean, CHUNK)
     else:
-        access, mask = (
-            Access(route.space, chunk.base, route.size),
-            constant(1, boolean).broadcast(1),
-        )
+        access = Access(route.space, chunk.base, route.size)
+        mask = constant(1, boolean).broadcast(1)
     LaneAccess(chunk.frame, chunk.first, mask, access, route.write).move_each_lane()
     give(_READY)
 

@@ -29,12 +29,9 @@ def traces_of(
     """The offset and the module of each trace that has at least `shortest` instructions."""
     for sites in _cut(block):
         if len(sites) >= shortest or any(site.offset in strides for site in sites):
-            yield (
-                sites[0].offset,
-                build_handler(
-                    partial(_Trace.emit, reordered(sites), sites[0].offset, liveness, strides)
-                ),
-            )
+            start = sites[0].offset
+            body = partial(_Trace.emit, reordered(sites), start, liveness, strides)
+            yield start, build_handler(body)
 
 
 def _cut(block: Sequence[Site]) -> Iterator[list[Site]]:
@@ -160,12 +157,13 @@ class _Trace:
     def _must_wait(self, site: Site) -> bool:
         """Whether an instruction needs a scalar that is only there after the open strip."""
         late = self._scalars.late
-        masks = (it for it in site.effects.flags if site.uses.flags & late)
-        return bool(site.uses.reads & late) or any(
-            mask in TESTED_PAIRS or (pair and not self._scalars.flags(pair))
-            for mask in masks
-            for pair in [site.registers(mask, 2)]
-        )
+        if site.uses.reads & late:
+            return True
+        for mask in site.effects.flags if site.uses.flags & late else ():
+            pair = site.registers(mask, 2)
+            if mask in TESTED_PAIRS or (pair and not self._scalars.flags(pair)):
+                return True
+        return False
 
     def _outlasting(self, number: int) -> Live:
         """The registers that are live after an instruction's stretch, with the values it leaves."""

@@ -11,12 +11,10 @@ from wavetank.engine.translator.liveness import Liveness
 from wavetank.engine.translator.scattered import ROUTES
 from wavetank.engine.translator.site import Site
 from wavetank.engine.translator.traces import traces_of
-from wavetank.isa.decoder import IllegalInstruction
+from wavetank.isa.decoder import LONGEST_INSTRUCTION, IllegalInstruction
 from wavetank.isa.operands import Context
 from wavetank.isa.stops import UnsupportedInstruction
 from wavetank.isa.targets import TARGETS
-
-_LONGEST_INSTRUCTION = 8
 
 
 def translate(job: Job, around: Surroundings) -> Traces:
@@ -27,7 +25,7 @@ def translate(job: Job, around: Surroundings) -> Traces:
 
     def site_at(offset: int) -> Site | None:
         try:
-            return Site.at(offset, around.read(offset, _LONGEST_INSTRUCTION), context)
+            return Site.at(offset, around.read(offset, LONGEST_INSTRUCTION), context)
         except (IllegalInstruction, UnsupportedInstruction):
             return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wavetank.config import GpuConfig
 from wavetank.device.failures import Failure
 from wavetank.device.machine import Machine
+from wavetank.device.words import DWORD
 from wavetank.driver.protocol import Status
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import WavetankError
@@ -16,7 +17,7 @@ from wavetank.guest.card.hardware import Hardware
 from wavetank.guest.card.kernel_sdma import KernelSdma
 from wavetank.guest.card.memory import MemoryFile, Window
 from wavetank.guest.card.page_tables import PAGE
-from wavetank.guest.card.registers import DWORD, INVALIDATION_ENGINES, Bus, Vm
+from wavetank.guest.card.registers import INVALIDATION_ENGINES, Bus, Vm
 from wavetank.guest.card.rom import generate_rom
 from wavetank.guest.card.scheduler import Scheduler, SchedulerState
 from wavetank.guest.vfio_user import CONFIGURATION_REGION, ROM_REGION, Region

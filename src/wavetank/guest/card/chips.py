@@ -55,8 +55,6 @@ class Chip:
     #: How the driver's names for the firmware of the graphics core and of SDMA begin.
     gfx_firmware: str
     sdma_firmware: str
-    #: The command processor's, by which the driver and the runtime pick features.
-    firmware_version: int
     has_discovery: bool
 
     def hubs(self, dies: int) -> list[Hub]:
@@ -86,7 +84,6 @@ ALDEBARAN = Chip(
     ),
     gfx_firmware="aldebaran",
     sdma_firmware="aldebaran_sdma",
-    firmware_version=92,
     has_discovery=False,
 )
 
@@ -107,7 +104,6 @@ AQUA_VANJARAM = Chip(
     ),
     gfx_firmware="gc_9_4_3",
     sdma_firmware="sdma_4_4_2",
-    firmware_version=150,
     has_discovery=True,
 )
 

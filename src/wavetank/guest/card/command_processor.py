@@ -10,13 +10,13 @@ from functools import partial
 from typing import NamedTuple
 
 from wavetank.device.sdma_queue import POLL_FUNCTIONS
-from wavetank.device.words import read_word, write_word
+from wavetank.device.words import DWORD, read_word, write_word
 from wavetank.errors import WavetankError
 from wavetank.guest.card import pm4_packets as pm4
 from wavetank.guest.card.descriptors import QUEUE_REGISTERS_OFFSET, QueueRegisters
 from wavetank.guest.card.hardware import Hardware
 from wavetank.guest.card.interrupts import Client, Interrupt, Source
-from wavetank.guest.card.registers import DWORD, DoorbellControl, Gc, QueueSelect
+from wavetank.guest.card.registers import DoorbellControl, Gc, QueueSelect
 from wavetank.guest.card.scheduler import Listed, Scheduler
 
 #: WRITE_DATA and COPY_DATA reach memory by any of these.
@@ -78,7 +78,9 @@ class CommandProcessor:
 
     def advance(self) -> None:
         for doorbell, steps in list(self._busy.items()):
-            if next(steps, self) is self:
+            try:
+                next(steps)
+            except StopIteration:
                 self._busy.pop(doorbell, None)
 
     def _selected(self, die: int) -> Slot:

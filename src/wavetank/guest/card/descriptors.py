@@ -3,8 +3,9 @@
 from ctypes import c_uint32
 from typing import Annotated, Any
 
+from wavetank.device.words import DWORD
 from wavetank.driver.layout import U32, U64, layout
-from wavetank.guest.card.registers import DWORD, RING_SHIFT, DoorbellControl, RingControl
+from wavetank.guest.card.registers import RING_SHIFT, DoorbellControl, RingControl
 from wavetank.guest.structures import Packed
 
 

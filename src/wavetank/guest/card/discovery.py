@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple
 
 from wavetank.config import GpuConfig
 from wavetank.driver.layout import U8, U16, U32, layout
+from wavetank.driver.topology import SCRATCH_SLOTS
 from wavetank.guest.card.chips import Chip
 from wavetank.guest.card.registers import GC_BASES, NBIO_BASES, OSSSYS_BASE
-from wavetank.guest.card.rom import SCRATCH_SLOTS
 from wavetank.guest.structures import Packed
 from wavetank.isa.targets import WAVE_SIZE
 

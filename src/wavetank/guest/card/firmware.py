@@ -4,6 +4,7 @@ from ctypes import c_uint32, sizeof
 from typing import Annotated, Any
 
 from wavetank.driver.layout import U16, U32, layout
+from wavetank.driver.topology import FIRMWARE
 from wavetank.guest.card.chips import Chip
 from wavetank.guest.card.discovery import empty_discovery_table
 from wavetank.guest.structures import Packed
@@ -50,8 +51,8 @@ def _file(version: int, header_major: int = 1) -> bytes:
 def firmware_files(chip: Chip) -> dict[str, bytes]:
     """By their names under /lib/firmware/amdgpu."""
     files = {
-        f"{chip.gfx_firmware}_mec.bin": _file(chip.firmware_version),
-        f"{chip.gfx_firmware}_mec2.bin": _file(chip.firmware_version),
+        f"{chip.gfx_firmware}_mec.bin": _file(FIRMWARE[chip.target]),
+        f"{chip.gfx_firmware}_mec2.bin": _file(FIRMWARE[chip.target]),
         f"{chip.gfx_firmware}_rlc.bin": _file(1, header_major=2),
         f"{chip.sdma_firmware}.bin": _file(_SDMA_VERSION),
     }

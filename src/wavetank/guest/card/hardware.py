@@ -4,6 +4,7 @@ from functools import partial
 
 from wavetank.config import GpuConfig
 from wavetank.device.clock import Clock
+from wavetank.device.words import DWORD
 from wavetank.guest.card import discovery
 from wavetank.guest.card.chips import FRAME_BUFFER_UNIT, chip_of, units_in_engine
 from wavetank.guest.card.interrupts import InterruptRing
@@ -11,7 +12,6 @@ from wavetank.guest.card.memory import GuestRam, MemoryFile
 from wavetank.guest.card.page_tables import KernelSpace, Physical
 from wavetank.guest.card.registers import (
     ALL_ONES,
-    DWORD,
     INVALIDATION_ENGINES,
     Bus,
     EngineSelect,

@@ -5,16 +5,10 @@ from collections import deque
 from ctypes import sizeof
 from enum import IntEnum
 
+from wavetank.device.words import DWORD
 from wavetank.driver.layout import U8, U16, U64, layout
 from wavetank.guest.card.memory import GuestRam
-from wavetank.guest.card.registers import (
-    DWORD,
-    RING_SHIFT,
-    Ih,
-    IhDoorbell,
-    RegisterFile,
-    RingControl,
-)
+from wavetank.guest.card.registers import RING_SHIFT, Ih, IhDoorbell, RegisterFile, RingControl
 from wavetank.guest.structures import Packed
 
 

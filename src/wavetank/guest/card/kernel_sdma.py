@@ -19,18 +19,13 @@ from wavetank.device.failures import Cause, Failure
 from wavetank.device.process import Process
 from wavetank.device.queue import Queue, Ring
 from wavetank.device.sdma_queue import SdmaQueue, Steps
+from wavetank.device.words import DWORD
 from wavetank.driver import linux
 from wavetank.driver.layout import U16, U32, U64, layout
 from wavetank.guest.card.chips import SdmaEngine
 from wavetank.guest.card.hardware import Hardware
 from wavetank.guest.card.interrupts import Interrupt, Source
-from wavetank.guest.card.registers import (
-    DWORD,
-    RING_SHIFT,
-    DoorbellControl,
-    RingControl,
-    Sdma,
-)
+from wavetank.guest.card.registers import RING_SHIFT, DoorbellControl, RingControl, Sdma
 
 
 class _Opcode(IntEnum):

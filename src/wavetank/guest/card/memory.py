@@ -1,7 +1,6 @@
 """Physical memory: the card's own and the guest's RAM, each a sparse file that QEMU maps too."""
 
 import ctypes
-import errno
 import os
 import weakref
 from collections.abc import Iterator, Sequence
@@ -44,16 +43,7 @@ class MemoryFile:
 
     def used(self) -> Iterator[range]:
         """The parts that may hold anything but zeros."""
-        end = 0
-        while True:
-            try:
-                start = os.lseek(self.descriptor, end, os.SEEK_DATA)
-            except OSError as error:
-                if error.errno != errno.ENXIO:
-                    raise
-                return
-            end = os.lseek(self.descriptor, start, os.SEEK_HOLE)
-            yield range(start, end)
+        return linux.data_in(self.descriptor, 0, self.size)
 
     def _check(self, offset: int, size: int, *, write: bool) -> None:
         if offset + size > self.size:

@@ -6,9 +6,9 @@ from ctypes import sizeof
 from enum import IntEnum
 from typing import Annotated
 
+from wavetank.device.words import DWORD
 from wavetank.driver.layout import U32, U64, layout
 from wavetank.errors import WavetankError
-from wavetank.guest.card.registers import DWORD
 from wavetank.guest.structures import Packed
 
 _TYPE = 3
@@ -224,9 +224,8 @@ _LAYOUTS: dict[int, type[Packet]] = {
 def unsupported(packet: Packet, detail: str = "") -> WavetankError:
     name = next((f"{it.name}, " for it in Opcode if it == packet.opcode), "")
     what = f"{name}opcode {packet.opcode:#04x}" if packet.type == _TYPE else f"type {packet.type}"
-    return WavetankError(
-        f"the guest's driver has sent an unsupported PM4 packet ({what}){detail and ': '}{detail}"
-    )
+    message = f"the guest's driver has sent an unsupported PM4 packet ({what})"
+    return WavetankError(f"{message}: {detail}" if detail else message)
 
 
 def packets_in(commands: bytes) -> Iterator[tuple[Packet, bytes]]:

@@ -9,10 +9,10 @@ from ctypes import sizeof
 from enum import IntEnum
 from typing import Annotated
 
+from wavetank.device.words import DWORD
 from wavetank.driver.layout import U32, S, layout
 from wavetank.guest.structures import Word
 
-DWORD = 4
 ALL_ONES = 0xFFFF_FFFF
 
 #: Where the segments of the blocks begin that both chips have at the same place.

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from wavetank.config import GpuConfig
 from wavetank.driver.layout import U8, U16, U32, S, layout
-from wavetank.driver.topology import AMD_VENDOR_ID
+from wavetank.driver.topology import AMD_VENDOR_ID, SCRATCH_SLOTS
 from wavetank.guest.card.pci import class_of
 from wavetank.guest.card.registers import Bus
 from wavetank.guest.structures import Packed
@@ -19,7 +19,6 @@ _OPEN_FIRMWARE = 1
 #: The places in the master list of the tables that there are.
 _FIRMWARE_INFO, _SMU_INFO, _GFX_INFO = 4, 8, 14
 _REFERENCE_CLOCK_10_KHZ = 10_000
-SCRATCH_SLOTS = 32
 
 
 @layout

@@ -15,13 +15,13 @@ from wavetank.device.events import ProcessEnded
 from wavetank.device.machine import Machine
 from wavetank.device.queue import Queue, Ring
 from wavetank.device.reports import access_failure
-from wavetank.device.words import read_word, write_word
+from wavetank.device.words import DWORD, read_word, write_word
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import WavetankError
 from wavetank.guest.card.contexts import Context
 from wavetank.guest.card.descriptors import QUEUE_REGISTERS_OFFSET, QueueRegisters, SdmaDescriptor
 from wavetank.guest.card.hardware import Hardware
-from wavetank.guest.card.registers import DWORD, ContextControl, Vm
+from wavetank.guest.card.registers import ContextControl, Vm
 
 #: The GPU never hears of a process's id. Those that it makes up are above any of the host's.
 _FIRST_PROCESS = 10_000_001

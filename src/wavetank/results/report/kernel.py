@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from wavetank.isa.targets import TARGETS, WAVE_SIZE
+from wavetank.plurals import plural
 from wavetank.results.report.analysis.roofline import Roofline, roofline
 from wavetank.results.report.analysis.usage import Usage
 from wavetank.results.report.analysis.verdict import Verdict
@@ -88,7 +89,8 @@ class KernelReport:
     def time(self) -> str | None:
         if not self.is_timed:
             return None
-        return duration(self.nanoseconds) + f" +-{self.error:.1%}" * self.is_sampled
+        time = duration(self.nanoseconds)
+        return f"{time} +-{self.error:.1%}" if self.is_sampled else time
 
     @property
     def call_count(self) -> str:
@@ -127,7 +129,7 @@ class KernelReport:
         extents = [max(int(self.calls[column][row]), 1) for column in _SHAPE]
         grid, group = extents[:3], extents[3:]
         groups = [math.ceil(whole / size) for whole, size in zip(grid, group, strict=True)]
-        return f"{_extent(groups)} group{'s' * (max(groups) > 1)} of {_extent(group)}"
+        return f"{_extent(groups)} {plural(max(groups), 'group')} of {_extent(group)}"
 
     @cached_property
     def shapes(self) -> list[Calls]:

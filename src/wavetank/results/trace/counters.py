@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.arithmetic import divide_up
 from wavetank.config import GpuConfig
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.results.trace.records import Work
@@ -98,6 +99,6 @@ def _waves(grid: tuple[int, ...], group: tuple[int, ...]) -> int:
         ((whole // size, size), (1, whole % size)) for whole, size in zip(grid, group, strict=True)
     )
     return sum(
-        prod(count for count, _ in kind) * -(-prod(size for _, size in kind) // WAVE_SIZE)
+        prod(count for count, _ in kind) * divide_up(prod(size for _, size in kind), WAVE_SIZE)
         for kind in itertools.product(*axes)
     )

@@ -167,10 +167,8 @@ class Feed:
         self._add(Record(*head, agent=agent, address=event.address, size=event.size), event.label)
 
     def _pages_moved(self, event: events.PagesMoved) -> None:
-        route, times = (
-            (_agent(event.source), _agent(event.destination)),
-            (event.start_ns, event.end_ns),
-        )
+        route = _agent(event.source), _agent(event.destination)
+        times = event.start_ns, event.end_ns
         what = event.cause.value, event.address, event.size, route
         self._note(("pages_moved", event.process, times, monotonic_ns(), *what))
 

@@ -40,7 +40,8 @@ def gpu_for(
     preset = str(name) if name in preset_names() else str(target)
     preset = preset if load_gpu(preset).target == target else str(target)
     kept = {key: recorded[key] for key in PARAMETERS if key in recorded and key not in settings}
-    for key, path in policy_files(kept).items():
+    if files := policy_files(kept):
+        key, path = next(iter(files.items()))
         raise UsageError(
             f"the checkpoint was made with the file {path!r} as {key}, and no code is run on a "
             f"checkpoint's word; choose with --set {key}=..., or with --gpu"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from wavetank.arithmetic import round_up
 from wavetank.device import events
 from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue, DispatchPacket
 from wavetank.device.dispatcher import Dispatch, Origin, Status
@@ -71,7 +72,7 @@ class Playback:
         """That of an area."""
         if number not in self._memory:
             area = self._recording.areas[number]
-            memory = sparse_memory(-(-area.size // PAGE) * PAGE)
+            memory = sparse_memory(round_up(area.size, PAGE))
             self._memory[number] = np.frombuffer(memory, np.uint8)
             for patch in area.initial:
                 self._patch([number], patch)
@@ -111,9 +112,8 @@ class Playback:
                 while dispatch in self._running:
                     yield
                 then, now = max(then, recorded_end), max(now, dispatch.end_ns)
-            while machine.runner.holds_time or not machine.timeline.reached(
-                now + step.start_ns - then
-            ):
+            due = now + step.start_ns - then
+            while machine.runner.holds_time or not machine.timeline.reached(due):
                 yield
             then, now = step.start_ns, machine.clock.now
             self._prepare(machine, step)

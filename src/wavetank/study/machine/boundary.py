@@ -82,10 +82,8 @@ class Boundaries:
         executions = [dispatch.execution for dispatch in self._dispatcher.running]
         working = [it.wave_instructions for it in executions if not it.waiting]
         ended = self._ended_below + len(self._ended_above)
-        progress, now = (
-            (ended, [it.groups_finished for it in executions], working),
-            time.monotonic(),
-        )
+        progress = ended, [it.groups_finished for it in executions], working
+        now = time.monotonic()
         if progress != self._progress:
             self._progress, self._progress_at = progress, now
         return now - self._progress_at > _STALL_SECONDS

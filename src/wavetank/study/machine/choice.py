@@ -35,6 +35,12 @@ class Choice:
     def is_everything(self) -> bool:
         return self.timing and not self.paused and not self.selection.implies_timing
 
+    @property
+    def how_far(self) -> str:
+        """How far the run has come, in words."""
+        count = self.next_number
+        return f"the last kernel was number {count - 1}" if count else "no kernel ran"
+
     def listen(self, events: EventStream) -> None:
         if self.selection.region is not None:
             events.subscribe(RangeBegan, self._range_began)
@@ -63,8 +69,7 @@ class Choice:
 
     def complaints(self) -> Iterator[str]:
         """At the end of a run: why it did not do what the user must have meant."""
-        selection, count = self.selection, self.next_number
-        ran = f"the last kernel was number {count - 1}" if count else "no kernel ran"
+        selection, count, ran = self.selection, self.next_number, self.how_far
         if selection.exit_after is not None and selection.exit_after >= count:
             yield f"--exit-after-gpu-kernel {selection.exit_after} was not reached: {ran}"
         if self._chosen:

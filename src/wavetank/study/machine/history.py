@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from operator import itemgetter
 from typing import NamedTuple
 
+from wavetank.arithmetic import round_up
 from wavetank.device.aql_packets import PACKET_SIZE
 from wavetank.device.kernels import Kernel
 from wavetank.engine.address_space import AddressSpace, Mapping
-from wavetank.engine.geometry import round_up
 from wavetank.engine.launch import Launch
 from wavetank.engine.program import Program
 from wavetank.engine.watch import Touch

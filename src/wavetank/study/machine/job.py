@@ -9,7 +9,7 @@ from functools import cached_property
 from math import prod
 from typing import TypeVar
 
-from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue
+from wavetank.device.aql_packets import ARGUMENT_PADDING, PACKET_SIZE, AmdQueue
 from wavetank.device.runner import Submission, Times
 from wavetank.engine.address_space import BadAddress, Mapping
 from wavetank.engine.execution import Execution
@@ -21,8 +21,6 @@ _Result = TypeVar("_Result")
 Course = Generator[None, None, _Result]
 
 _SMALLEST_GRANULE, _LARGEST_GRANULE, _GRANULES = 16 << 10, 512 << 10, 32
-#: Compilers load arguments in wide pieces, which may reach past the last one.
-_ARGUMENT_PADDING = 64
 _LEAST_POINTER = 1 << 32
 
 
@@ -75,7 +73,7 @@ class Job(Execution):
         yield launch.packet_address, PACKET_SIZE
         yield launch.queue_address, sizeof(AmdQueue)
         if size := arguments_size(launch):
-            yield launch.kernarg_address, size + _ARGUMENT_PADDING
+            yield launch.kernarg_address, size + ARGUMENT_PADDING
 
     def arguments(self) -> bytes:
         """Raises `BadAddress`."""

@@ -40,8 +40,7 @@ def depends_on_order(kernel: Kernel, launch: Launch) -> bool:
     for index in np.flatnonzero(candidates).tolist():
         with contextlib.suppress(IllegalInstruction):
             found = decode(launch.target, code, 4 * index)
-            if "_atomic_" in found.name and (
-                found.fields["glc"] or not _COMMUTING.search(found.name)
-            ):
+            is_atomic, commutes = "_atomic_" in found.name, _COMMUTING.search(found.name)
+            if is_atomic and (found.fields["glc"] or not commutes):
                 return True
     return False

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from wavetank.arithmetic import round_up
 from wavetank.config import GpuConfig
 from wavetank.device.clock import kernel_ns
 from wavetank.device.process import Process
@@ -12,7 +13,6 @@ from wavetank.device.timed.runner import TimedRunner
 from wavetank.device.timed.timeline import Timeline
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.execution import Execution, Finished, Notice
-from wavetank.engine.geometry import round_up
 from wavetank.study.machine.choice import Choice
 from wavetank.study.machine.job import Course, Job
 from wavetank.study.machine.sampling.sampler import Sampler

@@ -10,6 +10,7 @@ from pathlib import Path
 from distributed import Client, LocalCluster, as_completed
 from distributed.comm import inproc
 
+from wavetank.arithmetic import divide_up
 from wavetank.driver.messages import say
 from wavetank.errors import WavetankError
 from wavetank.study.checkpoint.file import Checkpoint
@@ -89,7 +90,7 @@ def _connect(address: str) -> Client:
 def _shipped(client: Client, checkpoint: Checkpoint) -> Iterator[Parcel]:
     """As a task's input it would be lost with its worker, and would draw all tasks to that one."""
     content = checkpoint.content
-    parcel = Parcel(f"wavetank-{uuid.uuid4()}", -(-len(content) // _PIECE))
+    parcel = Parcel(f"wavetank-{uuid.uuid4()}", divide_up(len(content), _PIECE))
     try:
         for piece in range(parcel.pieces):
             client.set_metadata([parcel.key, str(piece)], bytes(content[piece * _PIECE :][:_PIECE]))

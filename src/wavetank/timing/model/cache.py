@@ -1,6 +1,6 @@
 """A set-associative array of tags, which every cache and TLB is built on."""
 
-from wavetank.engine.geometry import round_up
+from wavetank.arithmetic import round_up
 from wavetank.ir.control import block, counting, when
 from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import least_lane, mask_bits, maximum, minimum, trailing_zeros

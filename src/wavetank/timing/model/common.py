@@ -4,13 +4,14 @@ from ctypes import Structure, sizeof
 
 from wavetank.engine.state import Dispatch
 from wavetank.ir.control import call, when
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import Variable, View, load, prefetch, store
 from wavetank.ir.operations import maximum, minimum, trailing_zeros
 from wavetank.ir.types import Type, u16, u64
 from wavetank.ir.values import Value
 from wavetank.timing.counters import BUCKETS, DISTRIBUTIONS, Counters, Site
 from wavetank.timing.instructions import Kind, Trait
-from wavetank.timing.state import HOST_LINE, TICKS, Kernel
+from wavetank.timing.state import TICKS, Kernel
 from wavetank.timing.tape import TAPE_WORDS, WORD, Demand
 
 
@@ -57,7 +58,7 @@ def known(view: View, name: str, otherwise: int) -> int:
 
 def prefetch_lines(address: Value, count: int) -> None:
     for line in range(count):
-        prefetch(address + HOST_LINE * line)
+        prefetch(address + CACHE_LINE * line)
 
 
 def demand_of(entry: View) -> View:

@@ -96,10 +96,8 @@ def _fits(model: View, unit: View, kernel: View) -> Value:
         room.set(room.get() + 1)
     lds = unit.lds_used + dispatch_of(kernel).part("plan").lds_size
     barriers = unit.barriers_used + (kernel.group_waves > 1).to(u32)
-    has_lds, has_barrier = (
-        lds.to(u64) <= settings.lds_size,
-        barriers.to(u64) <= settings.cu_barriers,
-    )
+    has_lds = lds.to(u64) <= settings.lds_size
+    has_barrier = barriers.to(u64) <= settings.cu_barriers
     return (room.get() >= kernel.group_waves) & has_lds & has_barrier
 
 
@@ -172,10 +170,8 @@ def _place_wave(
     simd.sgprs_used += kernel.sgprs
     group.set_element("members", member.to(u64), place * MAX_WAVE_SLOTS + index)
 
-    wave, counters = (
-        item(TimedWave, simd.waves, index),
-        item(Counters, kernel.counters, unit.number),
-    )
+    wave = item(TimedWave, simd.waves, index)
+    counters = item(Counters, kernel.counters, unit.number)
     wave.group, wave.kernel, wave.sites = group.address, kernel.address, kernel.sites
     wave.counters, wave.born = counters.address, now
     wave.member, wave.tape, wave.position = member, supply.tape_of(group, member), 0

@@ -82,10 +82,8 @@ class Service:
         start: Value,
     ) -> None:
         self._policies, self._wave = policies, wave
-        self._trip, self._die = (
-            Trip(model, counters_of(wave), start),
-            item(Die, model.dies, die_number),
-        )
+        self._trip = Trip(model, counters_of(wave), start)
+        self._die = item(Die, model.dies, die_number)
         self._settings, self._array = model.part("settings"), model.part("l2")
         self._kind, self._streams = kind, streams
         self._far, settings = tagged & FAR != 0, self._settings

@@ -86,9 +86,8 @@ def access_memory(
 def _channel(settings: View, address: Value) -> Value:
     """Higher bits are folded in, so that strides spread."""
     run = divide(address, settings.memory_interleave).to(u32)
-    return remainder(run ^ run >> 5 ^ run >> 10 ^ run >> 15, settings.memory_channels.to(u32)).to(
-        u64
-    )
+    folded = run ^ run >> 5 ^ run >> 10 ^ run >> 15
+    return remainder(folded, settings.memory_channels.to(u32)).to(u64)
 
 
 def _access_l3(
@@ -143,9 +142,8 @@ def _await_refresh(trip: Trip, number: Value, channel: View) -> None:
     """
     settings = trip.settings
     turn = maximum(channel.free // TICKS, trip.model.now)
-    phase = (
-        turn - trip.model.last_dispatch + number * settings.refresh_stagger
-    ) % settings.refresh_period
+    since_start = turn - trip.model.last_dispatch
+    phase = (since_start + number * settings.refresh_stagger) % settings.refresh_period
     with when(phase < settings.refresh_cycles, likely=False):
         channel.free = (turn + settings.refresh_cycles - phase) * TICKS
 

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
+from wavetank.arithmetic import GOLDEN_RATIO
 from wavetank.ir.control import block, when
 from wavetank.ir.memory import Variable, View, load, store
-from wavetank.ir.operations import intrinsic, leading_zeros, mask_bits, trailing_zeros
+from wavetank.ir.operations import (
+    leading_zeros,
+    mask_bits,
+    trailing_zeros,
+    union_of_lanes,
+)
 from wavetank.ir.types import Type, boolean, u64
 from wavetank.ir.values import Value, constant
 from wavetank.isa.targets import WAVE_SIZE
 from wavetank.timing.model.common import item
 from wavetank.timing.state import PATTERNS, Pattern
-
-_MIX = 0x9E3779B97F4A7C15
 
 
 def remembered(
@@ -34,7 +38,9 @@ def remembered(
     base, *others = (load(place + lane * type.size, type) for lane in (first, second, last))
     key = (base.to(u64) & period - 1) << 32 | key.to(u64) << 8 | type.bits
     steps = [(other - base).to(u64) for other in others]
-    digest = (lanes * _MIX ^ key + (steps[0] << 16)) * _MIX + steps[1] * _MIX
+    digest = (lanes * GOLDEN_RATIO ^ key + (steps[0] << 16)) * GOLDEN_RATIO + steps[
+        1
+    ] * GOLDEN_RATIO
     kept = item(Pattern, model.patterns, (digest >> 40) % PATTERNS)
     found = [Variable(constant(0, u64)) for _ in range(results)]
 
@@ -47,7 +53,7 @@ def remembered(
     with block() as done:
         with when((kept.key == key) & (kept.lanes == lanes), likely=True):
             agree = Variable(constant(1, boolean))
-            with when(_any_bit(differences()) != 0):
+            with when(union_of_lanes(differences()) != 0):
                 agree.set(lanes & mask_bits(differences() != 0) == 0)
             with when(agree.get(), likely=True):
                 for index, result in enumerate(found):
@@ -63,7 +69,3 @@ def remembered(
                 kept.set_element("results", index, result.get())
         kept.last_missed = digest
     return [result.get() for result in found]
-
-
-def _any_bit(vector: Value) -> Value:
-    return intrinsic(f"vector.reduce.or.{vector.type.suffix(vector.lanes)}", vector.type, 0, vector)

@@ -28,6 +28,7 @@ from wavetank.ir.control import (
     loop,
     when,
 )
+from wavetank.ir.host import CACHE_LINE
 from wavetank.ir.memory import Variable, View, load, store
 from wavetank.ir.operations import count_ones, mask_bits
 from wavetank.ir.types import i16, i64, pointer, u8, u16, u32, u64
@@ -46,7 +47,7 @@ from wavetank.timing.instructions import (
 from wavetank.timing.model.coalescer import ACCESSING_KINDS
 from wavetank.timing.model.common import Tape, add, call_routine, is_among, item, prefetch_lines
 from wavetank.timing.policies import Instruction, Policies
-from wavetank.timing.state import CODE_LINE, HOST_LINE, SITES, Recorder, Unit
+from wavetank.timing.state import CODE_LINE, SITES, Recorder, Unit
 from wavetank.timing.tape import (
     MAX_GROUP_WAVES,
     NOBODY,
@@ -204,7 +205,7 @@ class _Turn:
         pc = (record.address.to(u64) - state.record_origin) // RECORD_BYTES_PER_CODE_BYTE
         with when((pc // CODE_LINE).to(u32) != self._code_line.get()):
             self._code_line.set((pc // CODE_LINE).to(u32))
-            prefetch_lines(self._tape.word + _TAPE_AHEAD * HOST_LINE, 3)
+            prefetch_lines(self._tape.word + _TAPE_AHEAD * CACHE_LINE, 3)
             self._tape.append(Entry).kind = Mark.LINE
             self._tape.append_word(pc)
         entry = self._tape.append(Entry)

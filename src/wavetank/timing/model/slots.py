@@ -6,8 +6,8 @@ are ready, the place of its rank among all the slots' ranks, the slot's number, 
 
 from wavetank.ir.control import when
 from wavetank.ir.memory import View, load, store
-from wavetank.ir.operations import count_ones, intrinsic, mask_bits, maximum
-from wavetank.ir.types import i64, u32, u64
+from wavetank.ir.operations import count_ones, least_lane, mask_bits, maximum
+from wavetank.ir.types import u32, u64
 from wavetank.ir.values import Value, constant, select, vector
 from wavetank.timing.model.common import known
 from wavetank.timing.state import KEY_FIELD, MAX_WAVE_SLOTS, NO_KEY, RUN_AHEAD, Unit
@@ -58,8 +58,7 @@ class Slots:
         self._count = known(model.part("settings"), "slot_count", MAX_WAVE_SLOTS)
 
     def choose(self) -> Value:
-        keys = self._keys().signed
-        return intrinsic(f"vector.reduce.smin.{i64.suffix(keys.lanes)}", i64, 0, keys).bits
+        return least_lane(self._keys().signed).bits
 
     def start(self, number: Value, time: Value) -> Value:
         """Have a slot's wave go on with a feed. Return its key."""

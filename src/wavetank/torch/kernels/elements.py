@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from wavetank.arithmetic import divide_up
 from wavetank.torch.kernels.launching import Argument, launch
 from wavetank.torch.kernels.layouts import Layout, broadcast_strides
 from wavetank.torch.kernels.types import converted, working_type
@@ -66,7 +67,7 @@ def for_each_element(
     for key, tensor in write.items():
         lines.append(f"tl.store({key}_out, {converted(key, tensor.dtype)}, live)")
     aligned = (*tensors, "count") if wide else ()
-    groups = (-(-layout.count // group),)
+    groups = (divide_up(layout.count, group),)
     launch(name, "\n".join(lines), groups, arguments | dict(given or {}), aligned=aligned)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from wavetank.arithmetic import divide_up
 from wavetank.torch.kernels.launching import launch
 from wavetank.torch.kernels.layouts import broadcast_strides
 from wavetank.torch.kernels.rows import Sweep, for_each_row
@@ -68,7 +69,7 @@ def product(
     height, width, depth = (16, 64, 32) if m <= 16 and n >= 256 else (64, 64, 16)
     depth = 128 // a.itemsize if is_wide else depth
     body = _PRODUCT.format(height=height, width=width, depth=depth, **strides)
-    groups = (batches * -(-m // height) * -(-n // width),)
+    groups = (batches * divide_up(m, height) * divide_up(n, width),)
     launch("matrix_product", body, groups, arguments, aligned=aligned if is_wide else ())
     return out
 

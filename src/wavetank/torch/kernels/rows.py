@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from textwrap import dedent, indent
 from typing import Any
 
+from wavetank.arithmetic import divide_up
 from wavetank.torch.kernels.elements import Tensors
 from wavetank.torch.kernels.launching import Argument, launch
 from wavetank.torch.kernels.layouts import Layout, broadcast_strides
@@ -80,7 +81,7 @@ def for_each_row(
         ]
     for key, tensor in results.items():
         lines.append(f"tl.store({key}_at, {converted(key, tensor.dtype)}, row < count)")
-    groups = (-(-rows.count // height),)
+    groups = (divide_up(rows.count, height),)
     launch(name, "\n".join(lines), groups, arguments | dict(given or {}))
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from wavetank.arithmetic import divide_up
 from wavetank.torch.kernels.elements import for_each_element
 from wavetank.torch.kernels.launching import Argument
 from wavetank.torch.kernels.types import converted, extreme, spelled, working_type
@@ -44,7 +45,9 @@ def _adaptive(extents: Sequence[int], places: Sequence[int]) -> _Pool:
         bounds.append(f"start{d} = place{d} * extent{d} // places{d}")
         bounds.append(f"end{d} = tl.cdiv((place{d} + 1) * extent{d}, places{d})")
     pairs = zip(extents, places, strict=True)
-    sizes = [-(-extent // count) + bool(extent % count) if count else 0 for extent, count in pairs]
+    sizes = [
+        divide_up(extent, count) + bool(extent % count) if count else 0 for extent, count in pairs
+    ]
     given = spatial_arguments("size", sizes) | spatial_arguments("dilation", [1] * rank)
     return _Pool(rank, bounds, given | spatial_arguments("places", places) | {"taps": prod(sizes)})
 

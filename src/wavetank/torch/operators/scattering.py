@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from wavetank.arithmetic import divide_up
 from wavetank.torch.kernels.indexed import Places, has_atomics, write_at
 from wavetank.torch.kernels.launching import launch
 from wavetank.torch.kernels.types import working_type
@@ -218,7 +219,13 @@ def embedding_backward(
     out = grad.new_zeros((height, width), dtype=working_type(grad.dtype))
     arguments = {"out": out, "grad": grad.contiguous(), "rows": rows.contiguous()}
     sizes = {"tokens": rows.numel(), "width": width, "height": height, "padding": padding}
-    launch("embedding_backward", _EMBEDDING_BACKWARD, [-(-width // 64)], arguments | sizes, waves=1)
+    launch(
+        "embedding_backward",
+        _EMBEDDING_BACKWARD,
+        [divide_up(width, 64)],
+        arguments | sizes,
+        waves=1,
+    )
     if scale_by_frequency:
         out /= bincount(rows.flatten(), minlength=height).clamp(min=1).unsqueeze(1)
     return out.to(grad.dtype)

@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from wavetank.arithmetic import divide_up, sign_extend
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import constant
 from wavetank.isa.apertures import SCRATCH_PITCH, scratch_offset
 from wavetank.isa.encodings import Encoding
 from wavetank.isa.machine import Access, Lanes, Space, Wave
-from wavetank.isa.operands import FLAT_SCRATCH, Binder, Operand, sign_extend
+from wavetank.isa.operands import FLAT_SCRATCH, Binder, Operand
 from wavetank.isa.registry import Form, register
 from wavetank.isa.semantics.memory import transfers
 from wavetank.isa.semantics.memory.atomics import ATOMICS, Atomic, in_memory
@@ -33,7 +34,7 @@ def _in_scratch(wave: Wave, *terms: Operand) -> Locate:
     def locate(lanes: Lanes, size: int) -> list[Access]:
         first, *rest = (lanes.read(term, u32) for term in terms)
         address = base + scratch_offset(sum(rest, first).to(u64), lanes.index.to(u64))
-        starts = (address + index * SCRATCH_PITCH for index in range(-(-size // 4)))
+        starts = (address + index * SCRATCH_PITCH for index in range(divide_up(size, 4)))
         return [Access(Space.BUFFER, start, min(size, 4), pitch=pitch) for start in starts]
 
     return locate

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
+from wavetank.arithmetic import divide_up
 from wavetank.ir.types import u32
 from wavetank.ir.values import Value
 from wavetank.isa.machine import Access, Lanes, Space, Wave
@@ -119,11 +120,11 @@ def load_to_lds(wave: Wave, where: Addressing, data: Data, offset: Operand) -> N
 def store(wave: Wave, where: Addressing, data: Data, source: Operand) -> None:
     locate = where.begin(wave)
     for lanes in wave.lanes(bulky=where.bulky):
-        dwords = [lanes.read(source.plus(i), u32) for i in range(-(-data.size // 4))]
+        dwords = [lanes.read(source.plus(i), u32) for i in range(divide_up(data.size, 4))]
         if data.half:
             dwords = [dwords[0] >> 16]
         for access in locate(lanes, data.size):
-            count = -(-access.size // 4)
+            count = access.dwords
             lanes.store(access, dwords[:count])
             dwords = dwords[count:]
 

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from wavetank.arithmetic import sign_extend
 from wavetank.ir.operations import count_ones, deinterleave, interleave, mask_bits, reverse_bits
 from wavetank.ir.types import Type, boolean, i8, i16, i32, u32, u64
 from wavetank.ir.values import Value, select
 from wavetank.isa.encodings import Encoding
 from wavetank.isa.machine import Wave
-from wavetank.isa.operands import EXEC, SCC, Binder, Operand, sign_extend
+from wavetank.isa.operands import EXEC, SCC, Binder, Operand
 from wavetank.isa.registry import Form, define, given, register, scalar, source
 from wavetank.isa.semantics import integers
 from wavetank.isa.semantics.generic import T, instances

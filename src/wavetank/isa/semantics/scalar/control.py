@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from wavetank.arithmetic import sign_extend
 from wavetank.ir.control import when
 from wavetank.ir.operations import count_ones
 from wavetank.ir.types import i64, u32, u64
 from wavetank.ir.values import Value, constant, select
 from wavetank.isa.machine import State, Wave
-from wavetank.isa.operands import EXEC, EXECZ, M0, S0, SCC, VCCZ, Binder, Operand, sign_extend
+from wavetank.isa.operands import EXEC, EXECZ, M0, S0, SCC, VCCZ, Binder, Operand
 from wavetank.isa.registry import (
     Form,
     define,

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.plurals import counted
 from wavetank.results.report.analysis import blame, hints
 from wavetank.results.report.analysis.blame import Blame
 from wavetank.results.report.analysis.hints import Hint
 from wavetank.results.report.analysis.usage import Usage, part
 from wavetank.results.report.reading.calls import Values
-from wavetank.results.units import amount, count, counted, duration, percent, ratio
+from wavetank.results.units import amount, count, duration, percent, ratio
 
 #: The share of a call's time, without the launch's overhead, from which a busy unit is its bound.
 SATURATED = 0.7
@@ -66,7 +67,7 @@ def _state(usage: Usage, state: str) -> str:
 
 def _compute(name: str, unit: str, subject: str, what: Blame, advice: str) -> Bound:
     def evidence(usage: Usage) -> str:
-        used = " that it uses" * bool(hints.small_grid(usage))
+        used = " that it uses" if hints.small_grid(usage) else ""
         if _is_evident(usage, unit):
             return f"{subject}{used} are busy for {_busy(usage, unit)} of the time"
         return (
@@ -110,7 +111,7 @@ def _lds(name: str, *, conflicts: bool, what: Blame, advice: str) -> Bound:
 
     def evidence(usage: Usage) -> str:
         lost = ratio(*map(usage.calls.total, ("lds_bank_conflict_cycles", "lds_busy_cycles")))
-        rest = f", and {percent(lost)} of that goes to conflicts" * conflicts
+        rest = f", and {percent(lost)} of that goes to conflicts" if conflicts else ""
         return f"the LDS is busy for {_busy(usage, 'LDS')} of the time{rest}"
 
     return Bound(

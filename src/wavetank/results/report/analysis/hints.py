@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from wavetank.isa.targets import WAVE_SIZE
+from wavetank.plurals import counted
 from wavetank.results.report.analysis import blame
 from wavetank.results.report.analysis.usage import Usage
 from wavetank.results.report.reading.listing import Site
-from wavetank.results.units import amount, count, counted, percent, ratio
+from wavetank.results.units import amount, count, percent, ratio
 from wavetank.timing.instructions import Kind
 from wavetank.timing.state import SECTOR
 
@@ -83,9 +84,8 @@ def conflicted(usage: Usage) -> str | None:
     if lost * usage.of_time(usage.busy["LDS"]) < _NOTABLE:
         return None
     found = blame.culprits(usage.listing, blame.CONFLICTS)
-    return f"{PADDING} Conflicts take {percent(lost)} of the LDS's cycles" + (
-        f", most of all in {found[0].label}." if found else "."
-    )
+    where = f", most of all in {found[0].label}" if found else ""
+    return f"{PADDING} Conflicts take {percent(lost)} of the LDS's cycles{where}."
 
 
 def spilled(usage: Usage) -> str | None:

@@ -213,10 +213,8 @@ class Usage:
     def _beyond_l1(self) -> Values:
         """Of two estimates of the L1's own latency, both too high, the lower is taken off."""
         calls, latency = self.calls, self.gpu.l1.latency
-        waited, in_l1 = (
-            self._vector_wait - self.queueing_at_l1,
-            calls["coalesced_requests"] * latency,
-        )
+        waited = self._vector_wait - self.queueing_at_l1
+        in_l1 = calls["coalesced_requests"] * latency
         by_request = waited * part(in_l1, in_l1 + calls["request_cycles"])
         return waited - np.minimum(by_request, calls["vmem_instructions"] * latency)
 

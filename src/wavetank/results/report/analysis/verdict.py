@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from wavetank.plurals import counted
 from wavetank.results.report.analysis import hints
 from wavetank.results.report.analysis.blame import Culprit, culprits
 from wavetank.results.report.analysis.bounds import BOUNDS, pressures
 from wavetank.results.report.analysis.usage import Usage
-from wavetank.results.units import counted, percent
+from wavetank.results.units import percent
 
 #: A bound whose pressure is this share of the greatest is named too.
 _CLOSE = 0.75

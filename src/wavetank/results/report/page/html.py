@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from wavetank.errors import WavetankError
+from wavetank.plurals import counted
 from wavetank.results import units
 from wavetank.results.report.kernel import STATES, KernelReport
 from wavetank.results.report.page import chart
@@ -28,11 +29,9 @@ def write_page(path: Path, run: Run, kernels: Sequence[KernelReport], most: int)
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = units.amount, units.count, units.counted, units.duration, units.percent
+    formats = units.amount, units.count, counted, units.duration, units.percent
     environment.filters |= {each.__name__: each for each in (*formats, units.significant)}
-    environment.filters["micro"] = lambda text: _MICROSECONDS.sub(" \u00b5s", text).replace(
-        "+-", "\u00b1"
-    )
+    environment.filters["micro"] = _typeset
     shown = kernels[:most]
     page = environment.get_template("report.html").render(
         run=run,
@@ -47,6 +46,10 @@ def write_page(path: Path, run: Run, kernels: Sequence[KernelReport], most: int)
         path.write_text(page, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise WavetankError(f"cannot write the page to {path}: {error.strerror}") from None
+
+
+def _typeset(text: str) -> str:
+    return _MICROSECONDS.sub(" \u00b5s", text).replace("+-", "\u00b1")
 
 
 def _annotations(kernels: Sequence[KernelReport]) -> Iterator[Annotation | None]:

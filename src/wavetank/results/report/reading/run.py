@@ -15,11 +15,11 @@ from wavetank.config import GpuConfig, load_gpu
 from wavetank.config.kinds import Policy
 from wavetank.config.parameters import PARAMETERS
 from wavetank.errors import UsageError, WavetankError
+from wavetank.plurals import counted
 from wavetank.results.folder import CONFIG, FORMAT_VERSION, KERNELS, PROFILE, RUN
 from wavetank.results.paging import PagingTotals
 from wavetank.results.report.reading.calls import Calls
 from wavetank.results.report.reading.listing import Listings
-from wavetank.results.units import counted
 
 
 class _Description(msgspec.Struct):

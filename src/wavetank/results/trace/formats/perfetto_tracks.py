@@ -14,6 +14,8 @@ from wavetank.results.trace.records import FIRST_FREE_LANE, PAGING_QUEUE, Rows
 PACKET, SEQUENCE = 1, number(10, 1)
 _DESCRIPTOR, _UUID, _NAME, _PROCESS, _THREAD, _PARENT, _COUNTER = 60, 1, 2, 3, 4, 5, 8
 _ORDERING, _RANK, _EXPLICIT = 11, 12, 3
+#: Of its ProcessDescriptor and ThreadDescriptor.
+_PID, _TID, _PROCESS_NAME = 1, 2, 6
 _KIND_SHIFT, _OWNER_SHIFT = 50, 24
 MEMORY_COUNTER = len(COUNTERS)
 
@@ -69,11 +71,11 @@ class Tracks:
         parent, name, rank, details = track(Track.GPU, agent), "", 0, b""
         match kind:
             case Track.PROCESS:
-                title = text(6, self.process_names.get(process, "process"))
-                parent, details = 0, message(_PROCESS, number(1, process), title)
+                title = text(_PROCESS_NAME, self.process_names.get(process, "process"))
+                parent, details = 0, message(_PROCESS, number(_PID, process), title)
             case Track.THREAD:
                 parent = track(Track.PROCESS, process)
-                details = message(_THREAD, number(1, process), number(2, owner))
+                details = message(_THREAD, number(_PID, process), number(_TID, owner))
             case Track.RANGES:
                 parent = track(Track.PROCESS, process)
                 name = f"roctx {'ranges' if place < FIRST_FREE_LANE else 'started'}, thread {owner}"

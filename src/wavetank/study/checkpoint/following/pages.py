@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from wavetank.arithmetic import divide_up
 from wavetank.engine.address_space import AddressSpace, LocalMemory, Mapping
 from wavetank.study.checkpoint.file import digest
 from wavetank.study.checkpoint.records import LARGEST_AREA, PAGE, PIECE
@@ -39,7 +40,7 @@ class Area:
 
     def __init__(self, mapping: Mapping) -> None:
         self.mapping = mapping
-        self.count = count = -(-mapping.size // PAGE)
+        self.count = count = divide_up(mapping.size, PAGE)
         self.hashes = np.zeros(count, np.uint64)
         #: A private page has changed since it was hashed. It begins as zeros.
         self.stale = np.zeros(count, np.bool_)
@@ -80,8 +81,8 @@ class Span(NamedTuple):
 
     def overlap(self, address: int, size: int) -> "Span":
         """Those of its pages that a range touches."""
-        first, last = (address - self.address) // PAGE, -((self.address - address - size) // PAGE)
-        first = min(max(first, 0), self.length)
+        offset = address - self.address
+        first, last = min(max(offset // PAGE, 0), self.length), divide_up(offset + size, PAGE)
         return self.part(first, min(max(last, first), self.length))
 
     def part(self, first: int, last: int) -> "Span":

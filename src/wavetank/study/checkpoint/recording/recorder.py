@@ -21,8 +21,8 @@ from wavetank.device.sdma_queue import Transfer
 from wavetank.driver.messages import say
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.watch import Touch
-from wavetank.errors import WavetankError
-from wavetank.study.checkpoint import caches, records
+from wavetank.plurals import counted
+from wavetank.study.checkpoint import caches, excuses, records
 from wavetank.study.checkpoint.destination import Destination
 from wavetank.study.checkpoint.following.follower import Follower, upload_of
 from wavetank.study.checkpoint.following.journal import UNKNOWN, Journal
@@ -64,7 +64,7 @@ class Recorder(Follower):
     def conclude(self, status: int) -> None:
         index, saving = self._index, self._saving
         if not self._has_arrived and status != 0:
-            say("no checkpoint was written: the program ended before it")
+            say(excuses.ENDED_EARLY)
             return
         if not self._has_arrived:
             self._arrive_late()
@@ -73,7 +73,7 @@ class Recorder(Follower):
         count = sum(bool(it.launch and it.launch.number is not None) for it in self._steps)
         say(
             f"the checkpoint at kernel {index.number} is in {saving.folder}, "
-            f"with {count:,} kernel{'s' * (count != 1)} to replay"
+            f"with {counted(count, 'kernel')} to replay"
         )
 
     def begin(self, job: Job, *, timed: bool) -> None:
@@ -151,7 +151,7 @@ class Recorder(Follower):
     def _requested(self, request: CheckpointRequested) -> None:
         if self._number is not None:
             if request.next_kernel != self._number and self._saving.at_kernel is None:
-                say(f"a run makes one checkpoint, so none before kernel {request.next_kernel}")
+                say(excuses.only_one(request.next_kernel))
             request.go_on()
             return
         self._number = request.next_kernel
@@ -184,35 +184,27 @@ class Recorder(Follower):
 
     def _arrive_late(self) -> None:
         """The program has ended, and its memory has gone."""
-        saving, count = self._saving, self._rig.choice.next_number
+        saving = self._saving
         if saving.at_kernel is not None:
-            ran = f"the last kernel was number {count - 1}" if count else "no kernel ran"
-            raise WavetankError(f"no checkpoint was written at kernel {saving.at_kernel}: {ran}")
+            raise excuses.not_reached(saving.at_kernel, self._rig.choice.how_far)
         if self._number is not None:
             self._index.number = self._number
         elif saving.ends_run:
             self._index.earlier.clear()
         else:
-            raise WavetankError(
-                "no checkpoint was written: the program did not ask for one, "
-                "and --checkpoint-at-kernel was not given"
-            )
+            raise excuses.never_asked()
 
     def _stalled(self) -> NoReturn:
-        raise WavetankError(
-            f"there can be no checkpoint at kernel {self._number}: "
-            "the kernels before it do not end until later ones have begun"
-        )
+        raise excuses.no_boundary(self._number)
 
     def _touched(self, running: Running, touch: Touch) -> None:
         with self._lock:
             span = running.followed.pages.span(touch.mapping, touch.start, touch.end)
             area, pages = span
-            if (
-                len(self._running) > 1
-                and (area.users[pages] > 1 if touch.write else area.writers[pages]).any()
-            ):
-                self._obstruct_users(span)
+            if len(self._running) > 1:
+                contested = area.users[pages] > 1 if touch.write else area.writers[pages] > 0
+                if contested.any():
+                    self._obstruct_users(span)
             if running.earlier:
                 self._ledger.note_touch(running, touch, span)
             if touch.write:

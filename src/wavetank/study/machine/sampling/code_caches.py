@@ -10,6 +10,7 @@ from wavetank.config import GpuConfig
 from wavetank.device.kernels import Kernel
 from wavetank.study.machine.history import code_of
 from wavetank.study.machine.job import Job
+from wavetank.timing.assembly import dies_of_units
 from wavetank.timing.turns import take_turns
 
 
@@ -21,13 +22,11 @@ class Source(Enum):
 
 class CodeCaches:
     def __init__(self, gpu: GpuConfig) -> None:
-        self._shared_by, self._capacity = (
-            gpu.instruction_cache.shared_by,
-            gpu.instruction_cache.size,
-        )
+        self._shared_by = gpu.instruction_cache.shared_by
+        self._capacity = gpu.instruction_cache.size
         count = gpu.cu.count
         self._turns: list[deque[int]] = [deque() for _ in range(gpu.dies)]
-        for unit, die in enumerate(sorted(number % gpu.dies for number in range(count))):
+        for unit, die in enumerate(dies_of_units(gpu)):
             self._turns[die].append(unit)
         #: The kernels in each cache, the oldest first.
         self._caches: list[dict[Kernel, None]] = [{} for _ in range(0, count, self._shared_by)]
@@ -39,8 +38,10 @@ class CodeCaches:
         kernel, missed = job.submission.kernel, False
         for number in {it // self._shared_by for it in take_turns(self._turns, job.group_count)}:
             cache = self._caches[number]
-            is_new = cache.pop(kernel, False) is False
-            cache[kernel], missed = None, missed or is_new
+            is_new = kernel not in cache
+            missed |= is_new
+            cache.pop(kernel, None)
+            cache[kernel] = None
             while is_new and len(cache) > 1 and sum(map(self._size, cache)) > self._capacity:
                 del cache[next(iter(cache))]
         if not missed:
