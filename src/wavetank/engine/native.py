@@ -74,8 +74,11 @@ def load_code(code: bytes, imports: Mapping[str, bytes] | None = None) -> int:
 
 @functools.cache
 def _code_memory() -> mmap.mmap:
+    """It is never unmapped: other threads may be running in it while Python shuts down."""
     protection = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
-    return mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | MAP_NORESERVE, protection)
+    memory = mmap.mmap(-1, _CODE_SIZE, mmap.MAP_PRIVATE | MAP_NORESERVE, protection)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(memory))
+    return memory
 
 
 def _place(image: Image, callees: Mapping[str, int]) -> int:

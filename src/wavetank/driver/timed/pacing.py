@@ -59,10 +59,11 @@ class TimedPacer(Pacer):
         self.status.driver_asleep = 1
         self._will_move = math.inf
         pids = [session.pid for session in sessions]
-        still = self._host_is_still(pids)
-        # A thread may have fallen asleep on a request that is yet to be read.
+        still, answers = self._host_is_still(pids), Call.answers
+        # A thread may have fallen asleep on a request that is yet to be read, and a time-out in
+        # real time may wake one.
         heard = self._take_input(0)
-        if (still and not heard) or self._impatient:
+        if (still and not heard and Call.answers == answers) or self._impatient:
             self._threads.note_rest()
             acted = self._act_while_still()
             self._impatient &= acted
