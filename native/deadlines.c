@@ -105,7 +105,8 @@ static long await_futex(long arguments[6], clockid_t clock, bool has_deadline)
         time = has_deadline ? real_deadline(&alarm, clock) : NEXT_WAIT(alarm);
         result = system_call(SYS_futex, arguments);
     } while (waits_on(&alarm, result ? errno : 0));
-    return result;
+    /* The word changed between two waits. Had they been one, that would have been a wake-up. */
+    return result && errno == EAGAIN && alarm.overtime ? 0 : result;
 }
 
 /* C++'s futures and semaphores, and Rust, wait this way. */

@@ -36,7 +36,7 @@ needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="o
 
 
 def helpers():
-    return {thread for thread in threading.enumerate() if thread.name == "recorder"}
+    return {thread for thread in threading.enumerate() if thread.name == "wavetank recorder"}
 
 
 def race(threads):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
+from wavetank.arithmetic import round_up
 from wavetank.binary.errors import BadBinary
 from wavetank.binary.reading import span, structure, structures
 
@@ -149,7 +150,7 @@ def _string(table: bytes, offset: int) -> str:
 
 
 def _padded(size: int) -> int:
-    return size + -size % _NOTE_ALIGNMENT
+    return round_up(size, _NOTE_ALIGNMENT)
 
 
 class ElfFile:

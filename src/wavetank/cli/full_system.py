@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wavetank.driver.messages import say
 from wavetank.errors import UsageError
 from wavetank.guest.options import GuestOptions
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.config import GpuConfig

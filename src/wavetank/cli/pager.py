@@ -1,7 +1,7 @@
 """`wavetank pager`: where the pager's library is."""
 
 from wavetank.driver.environment import PAGER, can_be_preloaded
-from wavetank.driver.messages import say
+from wavetank.messages import say
 
 
 def pager() -> None:

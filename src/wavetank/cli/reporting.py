@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wavetank.config import GpuConfig
-from wavetank.driver.messages import say
 from wavetank.driver.run import run_program
 from wavetank.driver.simulation import Mode
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.device.events import EventStream

@@ -8,8 +8,8 @@ def setup_guest(mirror: Mirror = None, update: Update = False) -> None:
 
     It needs no root, takes about 300 MB, and leaves the machine's own packages alone.
     """
-    from wavetank.driver.messages import say
     from wavetank.guest.parts import install_parts, installed_parts
+    from wavetank.messages import say
 
     if update or not installed_parts():
         say("fetching QEMU, virtiofsd, Linux and BusyBox from Debian 13")

@@ -50,7 +50,7 @@ def setup_rocm(
     """
     from wavetank.debian.rocm import STACKS, set_up
     from wavetank.debian.trial import try_out
-    from wavetank.driver.messages import say
+    from wavetank.messages import say
 
     folder = (directory or stack.default_folder).resolve()
     try:

@@ -48,8 +48,8 @@ def sweep(
       wavetank sweep saved --vary l2.size=2MiB,4MiB,8MiB --vary cu.count=52,104 -d study
     """
     from wavetank.config import parse_settings
-    from wavetank.driver.messages import say
     from wavetank.driver.program import exit_as
+    from wavetank.messages import say
     from wavetank.study.sweep import conducting
     from wavetank.study.sweep.points import parse_variations
 

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from wavetank.arithmetic import round_up
 from wavetank.client.notes import Notes
 from wavetank.gpu.memory import Block, Memory, OutOfMemory
 
@@ -136,4 +137,4 @@ class Pool:
 
 def _rounded(size: int) -> int:
     step = max(_ALIGNMENT, 1 << max(size.bit_length() - _SIZE_DIGITS, 0))
-    return max(size + -size % step, _ALIGNMENT)
+    return max(round_up(size, step), _ALIGNMENT)

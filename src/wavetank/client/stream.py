@@ -10,7 +10,6 @@ from wavetank.device import sdma_packets as sdma
 from wavetank.device.aql_packets import (
     ARGUMENT_PADDING,
     ENABLE_PROFILING,
-    PACKET_SIZE,
     AmdQueue,
     AmdSignal,
     DispatchPacket,
@@ -18,8 +17,8 @@ from wavetank.device.aql_packets import (
     PacketType,
 )
 from wavetank.device.queue import Ring
-from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.errors import UsageError
+from wavetank.gpu.packets import set_up_queue
 
 _ARGUMENTS_SIZE = 8192
 _STAGING_SIZE = 4 << 20
@@ -66,8 +65,6 @@ class Stream:
         self.queue_address = base + _Shared.queue.offset
         self._signal = base + _Shared.signal.offset
         shared.signal.kind = _USER_SIGNAL
-        shared.queue.group_segment_aperture_base_hi = LDS_APERTURE >> 32
-        shared.queue.private_segment_aperture_base_hi = SCRATCH_APERTURE >> 32
         shared.queue.queue_properties = ENABLE_PROFILING
         shared.queue.queue_inactive_signal = backend.error_signal
         shared.dma.signal = sdma.Atomic(
@@ -76,12 +73,7 @@ class Stream:
             address=self._signal + AmdSignal.value.offset,
             data=_MINUS_ONE,
         )
-        self._aql = Ring(
-            address=base + _Shared.packet.offset,
-            size=PACKET_SIZE,
-            read_pointer=self.queue_address + AmdQueue.read_dispatch_id.offset,
-            write_pointer=self.queue_address + AmdQueue.write_dispatch_id.offset,
-        )
+        self._aql = set_up_queue(shared.queue, self.queue_address, base + _Shared.packet.offset)
         self._dma = Ring(
             address=base + _Shared.dma.offset,
             size=_DMA_RING_SIZE,

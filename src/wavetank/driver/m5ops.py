@@ -9,9 +9,9 @@ from wavetank.device.failures import RunEnded
 from wavetank.device.machine import Machine
 from wavetank.driver.annotations import Annotations
 from wavetank.driver.calls import Call
-from wavetank.driver.messages import say
 from wavetank.driver.protocol import SWITCH_RANGE, WORK_RANGE, M5Arguments, M5op
 from wavetank.errors import WavetankError
+from wavetank.messages import say
 
 
 class M5ops:

@@ -14,11 +14,11 @@ from wavetank.driver.events import Events
 from wavetank.driver.host import HostMemory
 from wavetank.driver.linux import PAGE_SIZE
 from wavetank.driver.memory import Block
-from wavetank.driver.messages import say
 from wavetank.driver.page_tables import PageTables
 from wavetank.driver.system import System
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import WavetankError
+from wavetank.messages import say
 
 _QUEUE_LIMIT = 1024
 _DOORBELL_SIZE = 8

@@ -15,12 +15,12 @@ from wavetank.driver.calls import Call, Refusal, look_up, require
 from wavetank.driver.files import Files
 from wavetank.driver.host import HostMemory
 from wavetank.driver.linux import peer_of, round_up_to_page
-from wavetank.driver.messages import say
 from wavetank.driver.observing import Observer
 from wavetank.driver.pacing import Pacer
 from wavetank.driver.protocol import PAYLOAD_LIMIT, Extent, Kind, Lookup, Request
 from wavetank.driver.session import Session
 from wavetank.driver.system import System
+from wavetank.messages import say
 
 _MESSAGE_LIMIT = ctypes.sizeof(Request) + PAYLOAD_LIMIT
 

@@ -14,13 +14,13 @@ from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.modes import create_machine
 from wavetank.driver.deadline import GRACE_SECONDS, Deadline
 from wavetank.driver.loop import Loop
-from wavetank.driver.messages import say
 from wavetank.driver.pacing import FunctionalPacer, Pacer
 from wavetank.driver.program import ASKING, Program
 from wavetank.driver.server import Server
 from wavetank.driver.simulation import HostClock, Mode, Simulation
 from wavetank.driver.system import System
 from wavetank.driver.watching import GIVEN_UP, Watching
+from wavetank.messages import say
 
 
 def supervise(

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from wavetank.binary.errors import BadBinary
 from wavetank.device.events import CodeLoaded
 from wavetank.device.machine import Machine
-from wavetank.driver.messages import say
 from wavetank.driver.server import Server
 from wavetank.errors import WavetankError
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.checks.findings import Finding

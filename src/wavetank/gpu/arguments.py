@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.arithmetic import round_up
 from wavetank.binary.metadata import Argument
 from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.errors import UsageError
@@ -103,7 +104,7 @@ class ArgumentBlock:
     def _reserve_lds(self, size: object) -> int:
         if not isinstance(size, int | np.integer) or size < 0:
             raise UsageError(f"it points to LDS, and takes a size in bytes, not {size!r}")
-        offset = self.lds_size + -self.lds_size % _LDS_ALIGNMENT
+        offset = round_up(self.lds_size, _LDS_ALIGNMENT)
         self.lds_size = offset + int(size)
         return offset
 
@@ -166,7 +167,7 @@ def _laid_out_as_in_c(values: tuple[object, ...]) -> tuple[Parameter, ...]:
                 f"the kernel's metadata lists no arguments, so the size of {value!r} is unknown; "
                 "give a NumPy scalar, such as numpy.int32(1)"
             )
-        offset += -offset % alignment
+        offset = round_up(offset, alignment)
         parameters.append(Parameter(Argument(None, offset, size, "by_value", None, None), None))
         offset += size
     return tuple(parameters)

@@ -13,7 +13,7 @@ from wavetank.checks.python_callers import python_callers
 from wavetank.checks.suppressions import read_suppressions
 from wavetank.config import GpuConfig
 from wavetank.gpu.memory import Memory
-from wavetank.gpu.watching import say
+from wavetank.messages import say
 
 _NOT_ARRAYS = ("code object", "kernel arguments", "queue")
 

@@ -4,15 +4,15 @@ import os
 import select
 from ctypes import LittleEndianStructure, sizeof
 
-from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue, DispatchPacket
+from wavetank.device.aql_packets import AmdQueue, DispatchPacket
 from wavetank.device.dispatcher import Dispatch
 from wavetank.device.events import KernelEnded
 from wavetank.device.failures import Failure
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.process import Process
-from wavetank.device.queue import Queue, Ring
-from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
+from wavetank.device.queue import Queue
 from wavetank.gpu.memory import Memory
+from wavetank.gpu.packets import set_up_queue
 
 # Ctrl-C may be delivered to a worker thread, and then does not end the wait.
 _MILLISECONDS_BETWEEN_LOOKS = 100
@@ -32,15 +32,8 @@ class Launcher:
         self._process = Process(os.getpid(), memory.space, self)
         self._block = memory.allocate(sizeof(_Shared), "queue")
         self._shared = _Shared.from_buffer(self._block.bytes.data)
-        self._shared.queue.group_segment_aperture_base_hi = LDS_APERTURE >> 32
-        self._shared.queue.private_segment_aperture_base_hi = SCRATCH_APERTURE >> 32
         self.queue_address = self._block.address + _Shared.queue.offset
-        self._ring = Ring(
-            address=self._block.address,
-            size=PACKET_SIZE,
-            read_pointer=self.queue_address + AmdQueue.read_dispatch_id.offset,
-            write_pointer=self.queue_address + AmdQueue.write_dispatch_id.offset,
-        )
+        self._ring = set_up_queue(self._shared.queue, self.queue_address, self._block.address)
         self._outcome: Dispatch | Failure | None = None
         self._readable = select.poll()
         if isinstance(machine, FunctionalMachine):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.arithmetic import round_up
 from wavetank.engine.address_space import AddressSpace, LocalMemory
 from wavetank.engine.native import MAP_NORESERVE
 from wavetank.errors import UsageError
@@ -142,4 +143,4 @@ class Memory:
 
 
 def _span(size: int) -> int:
-    return size + -size % _GAP + _GAP
+    return round_up(size, _GAP) + _GAP

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from wavetank.arithmetic import round_up
 from wavetank.binary import kernel as binary
 from wavetank.binary.code_object import CodeObject
 from wavetank.binary.demangle import demangle
@@ -93,7 +94,7 @@ def element_type(dtype: DTypeLike) -> np.dtype[np.generic]:
 
 
 def _place(memory: Memory, code: CodeObject) -> Block:
-    image = memory.allocate(code.image_size + -code.image_size % PAGE_SIZE, "code object")
+    image = memory.allocate(round_up(code.image_size, PAGE_SIZE), "code object")
     image.bytes[: code.image_size] = np.frombuffer(code.image(image.address), np.uint8)
     return image
 

@@ -1,14 +1,28 @@
-"""The dispatch packet of a launch."""
+"""The dispatch packet of a launch, and a queue for one such packet."""
 
 from math import prod
 
-from wavetank.device.aql_packets import DispatchPacket, PacketType
+from wavetank.device.aql_packets import PACKET_SIZE, AmdQueue, DispatchPacket, PacketType
+from wavetank.device.queue import Ring
+from wavetank.engine.launch import LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.errors import UsageError
 from wavetank.gpu.geometry import Geometry
 from wavetank.gpu.module import Kernel
 
 # For each work-item of a kernel that recurses or calls through pointers.
 _DYNAMIC_STACK = 16 * 1024
+
+
+def set_up_queue(queue: AmdQueue, queue_address: int, packet_address: int) -> Ring:
+    """Fill in what kernels read of their queue. The ring has a single slot."""
+    queue.group_segment_aperture_base_hi = LDS_APERTURE >> 32
+    queue.private_segment_aperture_base_hi = SCRATCH_APERTURE >> 32
+    return Ring(
+        address=packet_address,
+        size=PACKET_SIZE,
+        read_pointer=queue_address + AmdQueue.read_dispatch_id.offset,
+        write_pointer=queue_address + AmdQueue.write_dispatch_id.offset,
+    )
 
 
 def packet_for(kernel: Kernel, shape: Geometry, lds: int, most_lds: int) -> DispatchPacket:

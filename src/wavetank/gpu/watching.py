@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -10,15 +9,12 @@ from typing import TYPE_CHECKING
 
 from wavetank.binary.code_object import CodeObject
 from wavetank.gpu.fault import GpuHang
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.checks.findings import Finding
 
 _REMEMBERED = 64
-
-
-def say(text: str) -> None:
-    print(f"wavetank: {text}", file=sys.stderr)
 
 
 class Watching:

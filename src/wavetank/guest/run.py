@@ -16,7 +16,6 @@ from wavetank.device.machine import Machine
 from wavetank.driver import linux
 from wavetank.driver.deadline import Deadline
 from wavetank.driver.loop import Loop
-from wavetank.driver.messages import say
 from wavetank.errors import WavetankError
 from wavetank.guest import boot, snapshot
 from wavetank.guest.card.card import Card
@@ -28,6 +27,7 @@ from wavetank.guest.qemu import Board, Boot, Qemu
 from wavetank.guest.signals import WATCHED
 from wavetank.guest.snapshot import Snapshot
 from wavetank.guest.virtual_machine import VirtualMachine
+from wavetank.messages import say
 
 #: How long a guest may take to pass a signal on, before it is taken to have hung.
 _SIGNAL_SECONDS = 10.0

@@ -47,6 +47,10 @@ DWORD = 4
 LITERAL = 255
 #: The source operand that stands for v0.
 FIRST_VECTOR = 256
+#: The source operands that stand for small integers.
+INTEGER_OF_SOURCE = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
+#: What `saddr` holds in a GLOBAL or SCRATCH instruction that has none.
+NO_SCALAR_ADDRESS = 0x7F
 #: Fields that name a scalar register in units of several.
 REGISTER_SCALES = {"sbase": 2, "srsrc": 4, "ssamp": 4}
 #: The values of src0 that announce an extension.
@@ -177,6 +181,7 @@ PREFIXES: dict[Encoding, int] = {
 #: What the `seg` field holds.
 SEGMENTS = {Encoding.FLAT: 0, Encoding.SCRATCH: 1, Encoding.GLOBAL: 2}
 
+FLAT_ENCODINGS = tuple(SEGMENTS)
 #: What src0 holds in the VOP3 forms of the interpolation instructions.
 INTERPOLATION_SOURCE = bit_fields("attr:6 attrchan:2 high:1 _:23")
 

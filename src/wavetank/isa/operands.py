@@ -13,13 +13,12 @@ from wavetank.ir.types import Type, f32
 from wavetank.ir.values import Value
 from wavetank.isa.apertures import APERTURE_SIZE, LDS_APERTURE, SCRATCH_APERTURE
 from wavetank.isa.decoder import IllegalInstruction, Instruction
-from wavetank.isa.encodings import LITERAL
+from wavetank.isa.encodings import FIRST_VECTOR, INTEGER_OF_SOURCE, LITERAL
 from wavetank.isa.mode import FloatMode
 from wavetank.isa.targets import Target
 
 SCALAR_REGISTERS = 128
 VECTOR_REGISTERS = 256
-_FIRST_VECTOR_CODE = 256
 
 
 class Place(Enum):
@@ -55,7 +54,6 @@ FLAT_SCRATCH, VCC, M0, EXEC, VCCZ, EXECZ, SCC, LDS_DIRECT = (
 S0 = Operand(Place.FIXED, 0)
 _COMPUTED = {operand.slot: operand for operand in (VCCZ, EXECZ, SCC, LDS_DIRECT)}
 
-_INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 _FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0), start=240))
 _INVERSE_TWO_PI = 248
 #: The hardware's f64 is one unit in the last place below the nearest.
@@ -119,7 +117,7 @@ class Binder:
 
     def source(self, code: int, type: Type, accumulator: int = 0) -> Operand:
         """Any source operand. The type decides what a constant's bits are."""
-        if code >= _FIRST_VECTOR_CODE:
+        if code >= FIRST_VECTOR:
             return self.vector(code, accumulator)
         if code < SCALAR_REGISTERS:
             return self.scalar(code)
@@ -128,8 +126,8 @@ class Binder:
         return self.constant(self._constant(code, type))
 
     def _constant(self, code: int, type: Type) -> int:
-        if code in _INTEGERS:
-            return _INTEGERS[code]
+        if code in INTEGER_OF_SOURCE:
+            return INTEGER_OF_SOURCE[code]
         if code in _FLOATS:
             narrow_integer = type.bits < 32 and not type.is_float
             return (f32 if narrow_integer else f32.resized(type.bits)).encode(_FLOATS[code])

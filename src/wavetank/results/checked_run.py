@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from wavetank.checks.options import CHECKS_VARIABLE, JOURNAL_VARIABLE, Check
 from wavetank.config import GpuConfig
 from wavetank.device.events import QueueCreated
-from wavetank.driver.messages import say
 from wavetank.driver.simulation import Simulation
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.checks.findings import Finding

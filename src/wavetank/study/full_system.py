@@ -9,12 +9,12 @@ import msgspec
 
 from wavetank.config import GpuConfig
 from wavetank.device.events import CheckpointRequested, EventStream
-from wavetank.driver.messages import say
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import UsageError, WavetankError
 from wavetank.guest.options import may_use_kvm
 from wavetank.guest.run import GuestRun, Job
 from wavetank.guest.snapshot import MachineState, Pieces, Snapshot
+from wavetank.messages import say
 from wavetank.study.checkpoint import excuses, records
 from wavetank.study.checkpoint.destination import Destination
 from wavetank.study.checkpoint.file import Checkpoint

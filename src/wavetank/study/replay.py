@@ -7,8 +7,8 @@ from wavetank.binary.reading import printable
 from wavetank.config import GpuConfig
 from wavetank.device.events import EventStream
 from wavetank.device.failures import Failure, RunEnded
-from wavetank.driver.messages import say
 from wavetank.errors import WavetankError
+from wavetank.messages import say
 from wavetank.plurals import plural
 from wavetank.study.checkpoint.file import Checkpoint
 from wavetank.study.checkpoint.records import Launch, Step

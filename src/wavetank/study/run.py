@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wavetank.config import GpuConfig
-from wavetank.driver.messages import say
 from wavetank.driver.simulation import Mode, Simulation
+from wavetank.messages import say
 from wavetank.study.plan import Plan
 
 if TYPE_CHECKING:

@@ -206,7 +206,7 @@ class TimedGpu:
                 queue.attach(execution)
         if self._may_have_helper and self._model.jobs.helper == Helper.WANTED:
             self._model.jobs.helper = Helper.CALLED
-            threading.Thread(target=self._help, name="recorder", daemon=True).start()
+            threading.Thread(target=self._help, name="wavetank recorder", daemon=True).start()
         enter(self._compiled.advance, self._model, until)
         for queue, execution in running:
             queue.report_progress(execution)

@@ -8,7 +8,7 @@ from enum import IntEnum, IntFlag, auto
 from wavetank.config import GpuConfig
 from wavetank.engine.state import NOTE_SIZE
 from wavetank.isa.decoder import Instruction
-from wavetank.isa.encodings import Encoding
+from wavetank.isa.encodings import FLAT_ENCODINGS, Encoding
 from wavetank.isa.targets import WAVE_SIZE
 
 
@@ -130,7 +130,6 @@ _VECTOR_KINDS = (
 )
 _BRANCHES = ("s_branch", "s_cbranch", "s_setpc", "s_swappc", "s_call")
 _MESSAGES = ("s_sendmsg", "s_trap", "s_icache", "s_setprio", "s_sethalt", "s_wakeup", "s_ttrace")
-_FLAT_ENCODINGS = (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
 
 
 def kind_of(instruction: Instruction) -> Kind:
@@ -183,7 +182,7 @@ def _data_share(instruction: Instruction) -> Note:
 
 def _vector_memory(instruction: Instruction) -> Note:
     name, fields, encoding = instruction.name, instruction.fields, instruction.encoding
-    traits = Trait.FLAT * (encoding in _FLAT_ENCODINGS) | Trait.STREAMS * fields["slc"]
+    traits = Trait.FLAT * (encoding in FLAT_ENCODINGS) | Trait.STREAMS * fields["slc"]
     traits |= Trait.GENERIC * (encoding is Encoding.FLAT)
     # Where there are several dies, glc means the work-group's scope and scc the device's.
     coherent = fields["scc"] if instruction.target.several_dies else fields["glc"]

@@ -4,8 +4,8 @@ import atexit
 import os
 from collections import Counter
 
-from wavetank.driver.messages import say
 from wavetank.driver.simulation import NO_FALLBACK_VARIABLE
+from wavetank.messages import say
 
 counts: Counter[str] = Counter()
 _forbidden = bool(os.environ.get(NO_FALLBACK_VARIABLE))

@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wavetank.driver.messages import say
 from wavetank.driver.simulation import MODE_VARIABLE, Mode
 from wavetank.errors import UsageError
+from wavetank.messages import say
 
 if TYPE_CHECKING:
     from wavetank.client.runtime import Runtime

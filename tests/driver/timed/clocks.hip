@@ -1,6 +1,7 @@
 // What a program sees of simulated time. The yardstick is a kernel that watches the GPU's own
 // 100 MHz counter. Every duration that a case measures is printed, so that runs can be compared.
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -219,6 +220,21 @@ CASE(a_time_out_waits_for_the_simulation) {
     };
     expect_time("callback", microseconds_of(wait), 500);
     CHECK(hipStreamSynchronize(stream));
+}
+
+CASE(a_wait_that_outlasts_its_real_time_is_still_woken) {
+    warm_up();
+    std::atomic<int> word = 0;
+    std::thread waker([&] {
+        usleep(100);
+        compute_for(5000);
+        word = 1;
+        compute_for(10000);
+        syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1);
+    });
+    timespec timeout{0, 1'000'000};
+    EXPECT(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &timeout) == 0);
+    waker.join();
 }
 
 CASE(polling_ends_when_the_kernel_does) {

@@ -15,14 +15,13 @@ from wavetank.engine.plan import first_accumulator
 from wavetank.engine.state import ROW_SIZE, GroupState, Status, WaveState
 from wavetank.isa.apertures import LDS_APERTURE, is_in_lds
 from wavetank.isa.decoder import IllegalInstruction, Instruction
-from wavetank.isa.encodings import Encoding
+from wavetank.isa.encodings import NO_SCALAR_ADDRESS, Encoding
 from wavetank.isa.operands import EXEC, Context
 from wavetank.isa.semantics import bind
 from wavetank.isa.stops import UnsupportedInstruction
 from wavetank.isa.targets import WAVE_SIZE
 
 _LONGEST_LOOP = 512
-_NO_BASE = 0x7F
 _BARRIER_SIZE = 4
 
 
@@ -64,7 +63,7 @@ class HeldWave(NamedTuple):
         if encoding is Encoding.DS and "gws" not in instruction.name:
             offset = fields["offset1"] << 8 | fields["offset0"]
             return LDS_APERTURE + self._vector(fields["addr"]) + offset
-        if encoding is Encoding.GLOBAL and fields["saddr"] != _NO_BASE:
+        if encoding is Encoding.GLOBAL and fields["saddr"] != NO_SCALAR_ADDRESS:
             return self._pair(fields["saddr"]) + self._vector(fields["addr"]) + fields["offset"]
         if encoding in (Encoding.GLOBAL, Encoding.FLAT):
             low, high = self._vector(fields["addr"]), self._vector(fields["addr"] + 1)

@@ -10,8 +10,8 @@ from wavetank.cli.gem5.parsing import Arguments, CommandLine
 from wavetank.config import GpuConfig, default_presets, load_gpu, parse_settings
 from wavetank.config.kinds import Value
 from wavetank.config.parameters import PARAMETERS
-from wavetank.driver.messages import say
 from wavetank.errors import UsageError
+from wavetank.messages import say
 
 _DEVICES = {"Vega10": "vega64", "MI100": "mi100", "MI200": "mi210", "MI300X": "mi300x"}
 

@@ -15,10 +15,10 @@ from wavetank.cli.gem5.planning import plan_for
 from wavetank.cli.gem5.scripts import CONSOLE
 from wavetank.cli.gem5.workload import Workload, full_system_workload, syscall_workload
 from wavetank.cli.reporting import run_and_report
-from wavetank.driver.messages import say
 from wavetank.driver.preflight import check_gpu
 from wavetank.driver.simulation import Mode, Simulation
 from wavetank.errors import UsageError, WavetankError
+from wavetank.messages import say
 from wavetank.results.folder import FIXED_NAMES, ResultsFolder
 from wavetank.results.stats.style import StatsStyle
 from wavetank.study.run import StudiedRun

@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterator
 
 from wavetank.binary.reading import printable
-from wavetank.cli.text.table import format_table, shortened
+from wavetank.cli.text.table import LEAST_ROWS, format_table, shortened
 from wavetank.results.report.comparison import Comparison, Pair, figures
 from wavetank.results.report.kernel import KernelReport
 from wavetank.results.units import count, duration
 
-_LEAST_ROWS, _MOST_SETTINGS, _LONGEST_NAME = 20, 6, 50
+_MOST_SETTINGS, _LONGEST_NAME = 6, 50
 
 
 def diff_text(comparison: Comparison, explained: int) -> str:
@@ -17,7 +17,7 @@ def diff_text(comparison: Comparison, explained: int) -> str:
     for by_time in (True, False):
         if pairs := [pair for pair in comparison.pairs if pair.by_time == by_time]:
             totals = comparison.totals if by_time == comparison.by_time else None
-            parts.append(_table(pairs, totals, max(explained, _LEAST_ROWS)))
+            parts.append(_table(pairs, totals, max(explained, LEAST_ROWS)))
     changed = [it for it in comparison.pairs if it.difference and it.before and it.after]
     parts += (_details(pair) for pair in changed[:explained])
     return "\n\n".join(parts)

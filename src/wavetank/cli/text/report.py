@@ -4,7 +4,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from wavetank.cli.text.table import format_table, shortened
+from wavetank.cli.text.table import LEAST_ROWS, format_table, shortened
 from wavetank.plurals import counted
 from wavetank.results.report.analysis import blame
 from wavetank.results.report.kernel import STATES, KernelReport
@@ -12,7 +12,7 @@ from wavetank.results.report.reading.run import Run
 from wavetank.results.units import amount, count, duration, percent, significant
 from wavetank.timing.counters import CHARGED_STATES
 
-_LEAST_ROWS, _MOST_LINES, _LONGEST_NAME, _LABEL_WIDTH = 20, 5, 60, 13
+_MOST_LINES, _LONGEST_NAME, _LABEL_WIDTH = 5, 60, 13
 #: A smaller share of the time is left out.
 _VISIBLE = 0.02
 
@@ -23,7 +23,7 @@ def report_text(run: Run, kernels: Sequence[KernelReport], explained: int) -> st
     what = f"{counted(len(calls), 'call')} of {counted(len(run.kernels), 'kernel')}"
     parts = ["\n".join([f"{run.command} on {run.gpu.name}: {what}{took}", *run.notes()])]
     if kernels:
-        parts.append(_table(kernels, max(explained, _LEAST_ROWS)))
+        parts.append(_table(kernels, max(explained, LEAST_ROWS)))
     timed = [kernel for kernel in kernels if kernel.is_timed]
     parts += ("\n".join(_explanation(*each)) for each in enumerate(timed[:explained], 1))
     if len(timed) > explained:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+#: A table of kernels shows so many, or more if more are explained below it.
+LEAST_ROWS = 20
+
 
 def format_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[str] = ()

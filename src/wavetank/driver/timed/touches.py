@@ -12,9 +12,9 @@ import xxhash
 
 from wavetank.driver.host import HostMemory
 from wavetank.driver.linux import PAGE_SIZE
-from wavetank.driver.messages import say
 from wavetank.driver.protocol import Status
 from wavetank.driver.timed.migration import Extent
+from wavetank.messages import say
 
 _ENTRY = np.dtype(np.uint64)
 _PRESENT = np.uint64(1 << 63)

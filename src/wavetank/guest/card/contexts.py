@@ -11,7 +11,6 @@ from wavetank.device.process import Process
 from wavetank.device.queue import Queue
 from wavetank.driver.kfd_abi import ContextSaveAreaHeader
 from wavetank.driver.layout import U8, U32, U64, layout
-from wavetank.driver.messages import say
 from wavetank.driver.queues import EXCEPTIONS
 from wavetank.engine.address_space import BadAddress
 from wavetank.errors import WavetankError
@@ -20,6 +19,7 @@ from wavetank.guest.card.interrupts import Client, Interrupt, Source
 from wavetank.guest.card.page_tables import PAGE_SHIFT, ProcessTables
 from wavetank.guest.card.registers import FaultStatus, Vm
 from wavetank.guest.structures import Word
+from wavetank.messages import say
 
 #: Every process can be resident at once, so the VMID only tells the driver that it is KFD's.
 _VMID = 8

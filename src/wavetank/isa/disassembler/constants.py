@@ -3,8 +3,9 @@
 import struct
 from collections.abc import Set
 
+from wavetank.isa.encodings import INTEGER_OF_SOURCE
+
 _INLINE_INTEGERS = range(-16, 65)
-_INTEGER_OF_SOURCE = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 _INVERSE_TWO_PI = "0.15915494"
 _INVERSE_TWO_PI_64 = "0.15915494309189532"
 _FLOATS = ("0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", _INVERSE_TWO_PI)
@@ -22,8 +23,8 @@ _DOUBLES = {_float_bits("d", text): text for text in ("0", *_FLOATS)}
 
 def inline_constant_text(source: int, traits: Set[str]) -> str | None:
     """The constant that a source operand stands for, or None if it is no inline constant."""
-    if source in _INTEGER_OF_SOURCE:
-        return str(_INTEGER_OF_SOURCE[source])
+    if source in INTEGER_OF_SOURCE:
+        return str(INTEGER_OF_SOURCE[source])
     text = _FLOAT_OF_SOURCE.get(source)
     if text and "i16" in traits:
         return hex(_float_bits("e", text))

@@ -2,13 +2,20 @@
 
 from wavetank.isa.decoder import Instruction
 from wavetank.isa.disassembler.constants import inline_constant_text, literal_text
-from wavetank.isa.encodings import FIRST_VECTOR, LITERAL, REGISTER_SCALES, Encoding, Extension
+from wavetank.isa.encodings import (
+    FIRST_VECTOR,
+    FLAT_ENCODINGS,
+    LITERAL,
+    NO_SCALAR_ADDRESS,
+    REGISTER_SCALES,
+    Encoding,
+    Extension,
+)
 from wavetank.isa.syntax import Operand
 
 _SCALARS = range(102)
 _TRAP_TEMPORARIES = range(108, 124)
 _VCC = 106
-_NO_SCALAR_ADDRESS = 0x7F
 _PAIRS = {102: "flat_scratch", 104: "xnack_mask", _VCC: "vcc", 126: "exec"}
 _HALVES = {
     number + index: f"{name}_{half}"
@@ -29,7 +36,6 @@ _SPECIALS = {
     254: "src_lds_direct",
 }
 _SOURCE_INDEX = {"src0": 0, "src1": 1, "vsrc1": 1, "src2": 2}
-_FLAT_ENCODINGS = (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
 _BUFFER_ENCODINGS = (Encoding.MUBUF, Encoding.MTBUF)
 
 
@@ -81,7 +87,7 @@ def _is_left_out(instruction: Instruction, operand: Operand) -> bool:
     fields = instruction.fields
     if operand.field not in ("vdst", "vdata"):
         return False
-    if instruction.encoding in _FLAT_ENCODINGS and "_atomic_" in instruction.name:
+    if instruction.encoding in FLAT_ENCODINGS and "_atomic_" in instruction.name:
         return not fields["glc"]
     return instruction.syntax.takes("lds") and bool(fields["lds"])
 
@@ -90,14 +96,14 @@ def _register_count(instruction: Instruction, operand: Operand) -> int:
     """How many registers the operand spans, which in memory instructions other fields decide."""
     fields, encoding = instruction.fields, instruction.encoding
     match operand.field:
-        case "saddr" if fields["saddr"] == _NO_SCALAR_ADDRESS:
+        case "saddr" if fields["saddr"] == NO_SCALAR_ADDRESS:
             return 0
         case "addr" if encoding is Encoding.GLOBAL:
-            return 2 if fields["saddr"] == _NO_SCALAR_ADDRESS else 1
+            return 2 if fields["saddr"] == NO_SCALAR_ADDRESS else 1
         case "addr" if encoding is Encoding.SCRATCH:
             if instruction.target.architected_scratch:
                 return fields["lds"]  # Here the bit is SVE, the enable of the vector address.
-            return 1 if fields["saddr"] == _NO_SCALAR_ADDRESS else 0
+            return 1 if fields["saddr"] == NO_SCALAR_ADDRESS else 0
         case "vaddr" if encoding in _BUFFER_ENCODINGS:
             return fields["offen"] + fields["idxen"]
         case "vdata":

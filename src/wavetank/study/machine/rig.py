@@ -8,7 +8,7 @@ from wavetank.device.events import KernelStarted
 from wavetank.device.failures import RunEnded
 from wavetank.device.machine import FunctionalMachine, Machine
 from wavetank.device.timed.machine import TimedMachine
-from wavetank.driver.messages import say
+from wavetank.messages import say
 from wavetank.study.machine.boundary import Boundaries, Boundary
 from wavetank.study.machine.choice import Choice
 from wavetank.study.machine.runner import StudyRunner

@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster, as_completed
 from distributed.comm import inproc
 
 from wavetank.arithmetic import divide_up
-from wavetank.driver.messages import say
 from wavetank.errors import WavetankError
+from wavetank.messages import say
 from wavetank.study.checkpoint.file import Checkpoint
 from wavetank.study.sweep.points import Point
 from wavetank.study.sweep.task import Outcome, Parcel, run_point

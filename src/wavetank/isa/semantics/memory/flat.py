@@ -6,15 +6,13 @@ from wavetank.arithmetic import divide_up, sign_extend
 from wavetank.ir.types import u32, u64
 from wavetank.ir.values import constant
 from wavetank.isa.apertures import SCRATCH_PITCH, scratch_offset
-from wavetank.isa.encodings import Encoding
+from wavetank.isa.encodings import NO_SCALAR_ADDRESS, Encoding
 from wavetank.isa.machine import Access, Lanes, Space, Wave
 from wavetank.isa.operands import FLAT_SCRATCH, Binder, Operand
 from wavetank.isa.registry import Form, register
 from wavetank.isa.semantics.memory import transfers
 from wavetank.isa.semantics.memory.atomics import ATOMICS, Atomic, in_memory
 from wavetank.isa.semantics.memory.transfers import Addressing, Data, Locate, data_register
-
-_NO_SADDR = 0x7F
 
 
 def _from_pair(wave: Wave, space: Space, pair: Operand, offset: Operand) -> Locate:
@@ -48,7 +46,7 @@ def _offset(binder: Binder) -> Operand:
 
 def _addressing(binder: Binder, offset: Operand) -> Addressing:
     fields, encoding = binder.fields, binder.instruction.encoding
-    has_base = encoding is not Encoding.FLAT and fields["saddr"] != _NO_SADDR
+    has_base = encoding is not Encoding.FLAT and fields["saddr"] != NO_SCALAR_ADDRESS
     base = [binder.scalar(fields["saddr"])] if has_base else []
     if encoding is Encoding.SCRATCH:
         has_index = fields["lds"] if binder.target.architected_scratch else not has_base

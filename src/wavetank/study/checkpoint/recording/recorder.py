@@ -18,9 +18,9 @@ from wavetank.device.failures import RunEnded
 from wavetank.device.process import Process
 from wavetank.device.runner import Treatment
 from wavetank.device.sdma_queue import Transfer
-from wavetank.driver.messages import say
 from wavetank.engine.address_space import AddressSpace
 from wavetank.engine.watch import Touch
+from wavetank.messages import say
 from wavetank.plurals import counted
 from wavetank.study.checkpoint import caches, excuses, records
 from wavetank.study.checkpoint.destination import Destination

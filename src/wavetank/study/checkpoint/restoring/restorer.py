@@ -16,9 +16,9 @@ import numpy as np
 from wavetank.device.events import CheckpointRequested
 from wavetank.device.process import Process
 from wavetank.device.sdma_queue import Transfer
-from wavetank.driver.messages import say
 from wavetank.engine.address_space import AddressSpace, Mapping
 from wavetank.engine.watch import Touch
+from wavetank.messages import say
 from wavetank.study.checkpoint import program
 from wavetank.study.checkpoint.caches import load_caches
 from wavetank.study.checkpoint.file import Checkpoint, size_of
