@@ -15,8 +15,10 @@ NEEDS_SVM = {
     "managed_memory_takes_advice_prefetches_and_memset",
     "device_memory_has_no_range_attributes",
 }
-#: How often their waves go round depends on how soon the host, or another kernel, answers.
-SPINNERS = re.compile(r"spin|Gate|rotate_groups|case_printf|expect_separate_blocks")
+#: How often their waves go round depends on the host, another kernel or another thread's waves.
+SPINNERS = re.compile(
+    r"spin|Gate|rotate_groups|case_printf|expect_separate_blocks|expect_atomic<(float|double)"
+)
 
 
 @pytest.fixture(scope="module")

@@ -75,16 +75,18 @@ def test_a_killed_program_loses_no_call(tmp_path):
 
 
 def test_the_trace_can_be_read_after_wavetank_is_killed(tmp_path):
-    def age(path):
-        return -path.stat().st_mtime_ns
+    def has_caught_up():
+        calls, last = tmp_path / "hip_api_trace.csv", tmp_path / "trace.pftrace"
+        if not (calls.exists() and last.exists() and "Synchronize" in calls.read_text()):
+            return False
+        return last.stat().st_mtime_ns >= calls.stat().st_mtime_ns
 
     command = hip.run_command(traced.program(), "hang", options=[*traced.ALL, "-d", tmp_path])
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"waiting\n"
             deadline = time.monotonic() + 60
-            calls, last = tmp_path / "hip_api_trace.csv", tmp_path / "trace.pftrace"
-            while "Synchronize" not in calls.read_text() or age(last) > age(calls):
+            while not has_caught_up():
                 assert time.monotonic() < deadline
                 time.sleep(0.1)
         finally:
