@@ -129,7 +129,7 @@ class UnitTotals:
 def _joined(rows: Words) -> Words:
     if len(rows) == 1:
         return rows.ravel()
-    words: Words = rows.sum(axis=0)
+    words: Words = rows.sum(axis=0, dtype=np.uint64)
     words[_EXTREMES] = rows[:, _EXTREMES].max(axis=0, initial=0)
     return words
 
