@@ -1,15 +1,16 @@
 """Runs that a test watches, and interferes with, while they go on."""
 
-import contextlib
 import os
 import select
 import signal
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support import hip
+from wavetank.driver import linux
 
 #: A run that is still there so long after it was told to end has hung. `make bench` times endings.
 _HUNG_SECONDS = 30
@@ -34,7 +35,7 @@ class Background:
         """The processes of the session that have not ended."""
         found = []
         for path in Path("/proc").glob("[0-9]*/stat"):
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 state, _, _, session = path.read_text().rpartition(")")[2].split()[:4]
                 if int(session) == self.process.pid and state != "Z":
                     found.append(int(path.parent.name))
@@ -45,13 +46,16 @@ class Background:
         deadline = time.monotonic() + _HUNG_SECONDS
         # The run may start a translator even as it ends.
         while (members := self.members()) and (left := deadline - time.monotonic()) > 0:
-            with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(members[0])) as ended:
+            with (
+                suppress(ProcessLookupError),
+                open(linux.open_process(members[0])) as ended,
+            ):
                 select.select([ended], [], [], left)
         assert members == []
         return self.process.wait(), self.process.stderr.read()
 
 
-@contextlib.contextmanager
+@contextmanager
 def start(*program: hip.Argument, options=(), **keywords) -> Iterator[Background]:
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(
@@ -68,5 +72,5 @@ def start(*program: hip.Argument, options=(), **keywords) -> Iterator[Background
             yield run
         finally:
             for pid in run.members():
-                with contextlib.suppress(ProcessLookupError):
+                with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

@@ -1,5 +1,6 @@
 """The driver with no program: a file stands for the program's memory, and ioctls are calls."""
 
+import ctypes
 import fcntl
 import os
 import socket
@@ -20,6 +21,7 @@ from wavetank.driver.system import System
 #: The program has memory from address 0 up to here.
 MEMORY_SIZE = 1 << 20
 _NO_PROCESS = 0
+_ALLOW_SEALING = 2
 
 
 class Driver:
@@ -62,7 +64,7 @@ def driver():
         system = stack.enter_context(closing(System([load_gpu("gfx90a")], machine, loop)))
         ours, theirs = map(stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
         theirs.setblocking(False)
-        memory = os.memfd_create("program", os.MFD_ALLOW_SEALING)
+        memory = ctypes.CDLL(None).memfd_create(b"program", _ALLOW_SEALING)
         os.ftruncate(memory, MEMORY_SIZE)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW)
         atomics, shim = socket.socketpair(type=socket.SOCK_SEQPACKET)

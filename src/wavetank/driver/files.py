@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
+from wavetank.driver import linux
 from wavetank.driver.calls import require
 from wavetank.driver.layout import U64, layout
 from wavetank.driver.linux import reopen
@@ -104,7 +105,7 @@ class Files:
 
 
 def _holding(content: bytes) -> int:
-    descriptor = os.memfd_create("wavetank-sysfs")
+    descriptor = linux.memory_file("wavetank-sysfs")
     os.pwrite(descriptor, content, 0)
     return descriptor
 

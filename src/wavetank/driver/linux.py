@@ -1,4 +1,4 @@
-"""The calls into Linux that the driver needs and Python's library lacks."""
+"""The calls into Linux that Python's library lacks, in all builds or in some, such as conda's."""
 
 import ctypes
 import errno
@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import c_int, c_long, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_int, c_long, c_size_t, c_uint64, c_void_p
 
 from wavetank.arithmetic import round_up
 from wavetank.driver.layout import I32, U32, layout
@@ -15,6 +15,8 @@ from wavetank.driver.layout import I32, U32, layout
 PAGE_SIZE = mmap.PAGESIZE
 
 _SYS_FUTEX, _FUTEX_WAKE = 202, 1
+_SYS_PIDFD_OPEN = 434
+_MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _CURRENT_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x4_0000
 _MAP_FIXED = 0x10
@@ -32,6 +34,8 @@ _libc.mmap.argtypes = (c_void_p, c_size_t, c_int, c_int, c_int, c_long)
 _libc.munmap.argtypes = (c_void_p, c_size_t)
 _libc.madvise.argtypes = (c_void_p, c_size_t, c_int)
 _libc.syscall.argtypes = (c_long, c_void_p, c_int, c_int)
+_libc.copy_file_range.restype = c_long
+_libc.copy_file_range.argtypes = (c_int, c_void_p, c_int, c_void_p, c_size_t, c_int)
 for _function in (_libc.process_vm_readv, _libc.process_vm_writev):
     _function.restype = c_long
     _function.argtypes = (c_int, *(ctypes.POINTER(_IoVector), c_long) * 2, c_long)
@@ -50,6 +54,18 @@ def round_up_to_page(size: int) -> int:
 
 def host_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * PAGE_SIZE
+
+
+def memory_file(name: str) -> int:
+    """A new, empty file that has no path."""
+    return _checked(_libc.memfd_create(os.fsencode(name), _MFD_CLOEXEC))
+
+
+def copy_range(source: int, part: range, destination: int, position: int) -> None:
+    """Copy a part of one file, which must be there, to a position in another."""
+    start, target = c_long(part.start), c_long(position)
+    while (size := part.stop - start.value) > 0:
+        _checked(_libc.copy_file_range(source, byref(start), destination, byref(target), size, 0))
 
 
 def map_shared(descriptor: int, offset: int, size: int, *, at: int | None = None) -> int:
@@ -96,6 +112,11 @@ def reopen(descriptor: int) -> int:
 
 def wake_futex(pointer: int) -> None:
     _checked(_libc.syscall(_SYS_FUTEX, pointer, _FUTEX_WAKE, 2**31 - 1))
+
+
+def open_process(pid: int) -> int:
+    """A descriptor that becomes readable when the process ends."""
+    return _checked(_libc.syscall(_SYS_PIDFD_OPEN, pid, 0, 0))
 
 
 def die_with_parent() -> None:

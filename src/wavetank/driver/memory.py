@@ -37,7 +37,7 @@ class SharedFile:
     """Only touched pages cost the host memory, so no offset is ever used twice."""
 
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("wavetank")
+        self.descriptor = linux.memory_file("wavetank")
         os.fchmod(self.descriptor, 0o600)
         self._end = 1  # The runtime reads offset 0 as "none".
 
@@ -63,11 +63,7 @@ class SharedFile:
     def copy_out(self, offset: int, size: int, destination: int, position: int) -> None:
         """Copy a range to a position in another file, and leave its holes as holes."""
         for part in linux.data_in(self.descriptor, offset, offset + size):
-            start, end = part.start, part.stop
-            while start < end:
-                start += os.copy_file_range(
-                    self.descriptor, destination, end - start, start, position + start - offset
-                )
+            linux.copy_range(self.descriptor, part, destination, position + part.start - offset)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from wavetank.device.events import (
     MemoryChanged,
     ProcessEnded,
 )
-from wavetank.driver import annotations, memory_events
+from wavetank.driver import annotations, linux, memory_events
 from wavetank.driver.annotations import Annotations
 from wavetank.driver.call_ring import CallRing
 from wavetank.driver.calls import Call, Refusal, require
@@ -75,7 +75,7 @@ class Observer:
                 self._read_calls()
             case Kind.CALLS:
                 require(self._events.wants(HostCalls))
-                descriptor = os.memfd_create("wavetank-calls")
+                descriptor = linux.memory_file("wavetank-calls")
                 call.descriptors.append(descriptor)
                 self._rings[session] = CallRing(descriptor)
             case _:

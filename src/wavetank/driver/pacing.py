@@ -32,7 +32,7 @@ class Pacer(ABC):
         self._machine = machine
         self._loop = loop
         self.wake_event = os.eventfd(0)
-        self.status_file = os.memfd_create("wavetank-status")
+        self.status_file = linux.memory_file("wavetank-status")
         os.ftruncate(self.status_file, linux.PAGE_SIZE)
         self.status = Status.from_buffer(mmap.mmap(self.status_file, linux.PAGE_SIZE))
         self._last_activity = time.monotonic()

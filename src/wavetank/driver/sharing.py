@@ -5,6 +5,7 @@ import fcntl
 import os
 from weakref import WeakValueDictionary
 
+from wavetank.driver import linux
 from wavetank.driver.calls import Refusal, look_up, require
 from wavetank.driver.linux import reopen
 from wavetank.driver.memory import Buffer
@@ -26,7 +27,7 @@ class DmaBuffers:
 
     def export(self, buffer: Buffer) -> int:
         self.collect()
-        kept = os.memfd_create("wavetank-dmabuf")
+        kept = linux.memory_file("wavetank-dmabuf")
         os.ftruncate(kept, buffer.size)
         given = reopen(kept)
         fcntl.flock(given, fcntl.LOCK_SH)

@@ -142,7 +142,7 @@ class SharedRanges:
     def snapshot(self) -> tuple[int, int]:
         """A file with a copy of all managed memory, and the number of `Extent`s at its start."""
         managed = [(part, part.block) for part in self._ranges if part.block]
-        copy = os.memfd_create("wavetank-fork")
+        copy = linux.memory_file("wavetank-fork")
         position = linux.round_up_to_page(len(managed) * ctypes.sizeof(Extent))
         for part, block in managed:
             size = part.end - part.start

@@ -83,7 +83,7 @@ class Qemu:
     def file_servers(self) -> list[int]:
         """For each, a descriptor that is readable once it has ended."""
         servers = (child for name, child in self._children.items() if name != "QEMU")
-        descriptors = [os.pidfd_open(server.pid) for server in servers]
+        descriptors = [linux.open_process(server.pid) for server in servers]
         for descriptor in descriptors:
             self._held.callback(os.close, descriptor)
         return descriptors
@@ -111,7 +111,7 @@ class Qemu:
             child.wait()
 
     def _file(self, name: str) -> int:
-        descriptor = os.memfd_create(f"wavetank-{name}")
+        descriptor = linux.memory_file(f"wavetank-{name}")
         self._held.callback(os.close, descriptor)
         return descriptor
 
@@ -158,7 +158,7 @@ class Qemu:
         if boot is None:
             # A kernel brings an option ROM with it, which the saved state has too.
             return ["-kernel", str(self._parts.kernel), "-incoming", "defer", "-S"]
-        descriptor = os.memfd_create("wavetank-initramfs")
+        descriptor = linux.memory_file("wavetank-initramfs")
         self._inherited.append(descriptor)
         file = self._lent.enter_context(open(descriptor, "wb"))  # noqa: SIM115
         file.writelines(boot.initramfs)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from wavetank.checks.options import CHECKS_VARIABLE, JOURNAL_VARIABLE, Check
 from wavetank.config import GpuConfig
 from wavetank.device.events import QueueCreated
+from wavetank.driver import linux
 from wavetank.driver.simulation import Simulation
 from wavetank.messages import say
 
@@ -41,7 +42,7 @@ class CheckedRun:
         self.ledger = Ledger(checks, read_suppressions(suppressions))
         self.ledger.listeners.append(self._announce)
         self._lineages: dict[int, list[int]] = {}
-        self._journal = os.memfd_create("wavetank-findings")
+        self._journal = linux.memory_file("wavetank-findings")
 
     def applied_to(self, simulation: Simulation, gpus: Sequence[GpuConfig]) -> Simulation:
         def build_machine() -> Machine:

@@ -20,7 +20,7 @@ class MemoryFile:
 
     def __init__(self, name: str, size: int) -> None:
         self.size = size
-        self.descriptor = os.memfd_create(name)
+        self.descriptor = linux.memory_file(name)
         weakref.finalize(self, os.close, self.descriptor).atexit = False
         try:
             os.ftruncate(self.descriptor, size)
