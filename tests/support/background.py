@@ -46,10 +46,7 @@ class Background:
         deadline = time.monotonic() + _HUNG_SECONDS
         # The run may start a translator even as it ends.
         while (members := self.members()) and (left := deadline - time.monotonic()) > 0:
-            with (
-                suppress(ProcessLookupError),
-                open(linux.open_process(members[0])) as ended,
-            ):
+            with suppress(ProcessLookupError), open(linux.open_process(members[0])) as ended:
                 select.select([ended], [], [], left)
         assert members == []
         return self.process.wait(), self.process.stderr.read()

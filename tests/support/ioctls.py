@@ -21,7 +21,8 @@ from wavetank.driver.system import System
 #: The program has memory from address 0 up to here.
 MEMORY_SIZE = 1 << 20
 _NO_PROCESS = 0
-_ALLOW_SEALING = 2
+#: Not every build of Python has these.
+_ALLOW_SEALING, _ADD_SEALS, _SEAL_GROW = 2, 1033, 4
 
 
 class Driver:
@@ -66,7 +67,7 @@ def driver():
         theirs.setblocking(False)
         memory = ctypes.CDLL(None).memfd_create(b"program", _ALLOW_SEALING)
         os.ftruncate(memory, MEMORY_SIZE)
-        fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW)
+        fcntl.fcntl(memory, _ADD_SEALS, _SEAL_GROW)
         atomics, shim = socket.socketpair(type=socket.SOCK_SEQPACKET)
         shim.close()
         session = Session(system, os.getpid(), HostMemory(_NO_PROCESS, memory, atomics))
