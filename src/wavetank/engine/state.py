@@ -108,6 +108,7 @@ class Gauge(Structure):
     """How a record is being measured for the translator."""
 
     _pack_ = 2
+    _layout_ = "ms"
     _fields_ = (
         ("countdown", c_int32),
         # If it is not 0, the number of the `Strides` that the instruction's accesses go into.
