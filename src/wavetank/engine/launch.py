@@ -58,7 +58,8 @@ class Launch:
 
 
 def count_groups(grid: Extent, group: Extent) -> Extent:
-    return -(-grid[0] // group[0]), -(-grid[1] // group[1]), -(-grid[2] // group[2])
+    x, y, z = map(divide_up, grid, group)
+    return x, y, z
 
 
 def count_waves(group: Extent) -> int:

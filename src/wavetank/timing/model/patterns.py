@@ -38,9 +38,8 @@ def remembered(
     base, *others = (load(place + lane * type.size, type) for lane in (first, second, last))
     key = (base.to(u64) & period - 1) << 32 | key.to(u64) << 8 | type.bits
     steps = [(other - base).to(u64) for other in others]
-    digest = (lanes * GOLDEN_RATIO ^ key + (steps[0] << 16)) * GOLDEN_RATIO + steps[
-        1
-    ] * GOLDEN_RATIO
+    mixed = lanes * GOLDEN_RATIO ^ key + (steps[0] << 16)
+    digest = mixed * GOLDEN_RATIO + steps[1] * GOLDEN_RATIO
     kept = item(Pattern, model.patterns, (digest >> 40) % PATTERNS)
     found = [Variable(constant(0, u64)) for _ in range(results)]
 
